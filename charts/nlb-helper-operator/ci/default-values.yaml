@@ -1,0 +1,3 @@
+# The least that an install needs.
+aws:
+  region: eu-west-1

@@ -1,0 +1,248 @@
+//! A Service's record: kept in its NlbBinding where that is possible, and in memory regardless.
+
+mod crd;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{DeleteParams, PostParams, Preconditions};
+use kube::{Api, Client};
+use operator_kit::cluster::{self, KubeError, KubeErrorKind};
+
+pub use self::crd::{NlbBinding, NlbBindingStatus, StatusFinding};
+use self::crd::{NlbBindingSpec, ResourceAttributes};
+use crate::attribute::{Attribute, Values};
+use crate::context::Context;
+use crate::model::ValuesByArn;
+use crate::service::{Key, Service};
+
+/// What the next pass needs from this one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    pub service_uid: String,
+    pub hostname: Option<String>,
+    /// The values to restore.
+    pub earlier: ValuesByArn,
+    /// The same attributes, as last read or written.
+    pub in_force: ValuesByArn,
+}
+
+/// What a sweep's listing says about one binding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Listed {
+    Version(String),
+    Absent,
+    /// The CRD or the permission is missing.
+    Unusable,
+}
+
+/// The `resourceVersion` of every binding in the watched namespaces.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub versions: BTreeMap<Key, String>,
+    /// Where bindings cannot be listed (`None` is everywhere), and why.
+    pub unusable: BTreeMap<Option<String>, KubeError>,
+}
+
+impl Listing {
+    pub async fn fetch(cx: &Context) -> Result<Self, KubeError> {
+        let mut listing = Self::default();
+        for (namespace, api) in cx.apis::<NlbBinding>() {
+            let result = cluster::list(
+                "list NlbBindings",
+                async |params| api.list_metadata(params).await,
+                |binding| {
+                    listing
+                        .versions
+                        .insert(Key::of(&binding.metadata), binding.metadata.resource_version.unwrap_or_default());
+                },
+            );
+            match result.await {
+                Err(error) if is_unusable(&error) => drop(listing.unusable.insert(namespace, error)),
+                result => result?,
+            }
+        }
+        Ok(listing)
+    }
+
+    pub fn of(&self, key: &Key) -> Listed {
+        match self.versions.get(key) {
+            Some(version) => Listed::Version(version.clone()),
+            None if self.unusable.keys().any(|scope| scope.as_ref().is_none_or(|it| *it == key.namespace)) => {
+                Listed::Unusable
+            }
+            None => Listed::Absent,
+        }
+    }
+}
+
+fn is_unusable(error: &KubeError) -> bool {
+    matches!(error.kind, KubeErrorKind::Denied | KubeErrorKind::NotFound)
+}
+
+#[derive(Debug, Default)]
+pub struct Binding {
+    pub record: Record,
+    pub status: NlbBindingStatus,
+    /// As the API server last returned it.
+    stored: Option<NlbBinding>,
+    /// Storing was found impossible, and is not tried again in this pass.
+    is_unusable: bool,
+    /// That has been logged.
+    has_warned: bool,
+}
+
+impl Binding {
+    /// Catches up with the API server, unless a listing shows that there is no need.
+    pub async fn load(&mut self, client: &Client, key: &Key, listed: Option<Listed>) -> Result<(), KubeError> {
+        let version =
+            |binding: &Option<NlbBinding>| binding.as_ref().and_then(|it| it.metadata.resource_version.clone());
+        self.is_unusable = listed == Some(Listed::Unusable);
+        if self.is_unusable || listed == Some(version(&self.stored).map_or(Listed::Absent, Listed::Version)) {
+            return Ok(());
+        }
+        let fetched = match cluster::find("read the NlbBinding", api(client, key).get(&key.name)).await {
+            Ok(fetched) => fetched,
+            Err(error) => return self.do_without(key, error),
+        };
+        if let Some(binding) = fetched.as_ref().filter(|_| version(&fetched) != version(&self.stored)) {
+            self.adopt(binding);
+        }
+        self.stored = fetched;
+        Ok(())
+    }
+
+    /// Takes what someone else stored, keeping the earlier values that we have not yet stored.
+    fn adopt(&mut self, binding: &NlbBinding) {
+        let saved = self.stored.as_ref().map(|stored| from_wire(&stored.spec.earlier_values)).unwrap_or_default();
+        let mut earlier = from_wire(&binding.spec.earlier_values);
+        for (arn, values) in std::mem::take(&mut self.record.earlier) {
+            let unsaved = values
+                .into_iter()
+                .filter(|(attribute, _)| saved.get(&arn).is_none_or(|it| !it.contains_key(attribute)));
+            for (attribute, value) in unsaved {
+                earlier.entry(arn.clone()).or_default().entry(attribute).or_insert(value);
+            }
+        }
+        self.status = binding.status.clone().unwrap_or_else(|| self.status.clone());
+        self.record = Record {
+            service_uid: binding.spec.service_uid.clone(),
+            hostname: binding.spec.hostname.clone(),
+            earlier,
+            in_force: from_wire(&self.status.resources),
+        };
+    }
+
+    /// Stores the part of the record that must outlive this process, if it changed.
+    pub async fn save_spec(&mut self, client: &Client, service: &Service) -> Result<(), KubeError> {
+        let spec = NlbBindingSpec {
+            service_uid: self.record.service_uid.clone(),
+            hostname: self.record.hostname.clone(),
+            earlier_values: to_wire(&self.record.earlier),
+        };
+        let mut binding =
+            self.stored.clone().unwrap_or_else(|| NlbBinding::new(&service.key.name, NlbBindingSpec::default()));
+        let is_owned = binding.metadata.owner_references.iter().flatten().any(|owner| owner.uid == service.uid);
+        // The garbage collector would delete a new one at once, or wait for it.
+        let is_too_late = self.stored.is_none() && service.is_terminating;
+        if self.is_unusable || is_too_late || (binding.spec == spec && (is_owned || service.is_terminating)) {
+            return Ok(());
+        }
+        binding.spec = spec;
+        binding.metadata.owner_references = Some(vec![OwnerReference {
+            api_version: "v1".into(),
+            kind: "Service".into(),
+            name: service.key.name.clone(),
+            uid: service.uid.clone(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        }]);
+        let (api, params) = (api(client, &service.key), PostParams::default());
+        let result = match self.stored {
+            Some(_) => cluster::call("update the NlbBinding", api.replace(&service.key.name, &params, &binding)).await,
+            None => cluster::call("create the NlbBinding", api.create(&params, &binding)).await,
+        };
+        self.keep(&service.key, result)
+    }
+
+    pub fn generation(&self) -> Option<i64> {
+        self.stored.as_ref()?.metadata.generation
+    }
+
+    /// Stores the status, if it changed.
+    pub async fn save_status(&mut self, client: &Client, key: &Key) -> Result<(), KubeError> {
+        self.status.resources = to_wire(&self.record.in_force);
+        let outdated =
+            self.stored.as_ref().filter(|stored| !self.is_unusable && stored.status.as_ref() != Some(&self.status));
+        let Some(stored) = outdated else { return Ok(()) };
+        let binding = NlbBinding { status: Some(self.status.clone()), ..stored.clone() };
+        let (api, params) = (api(client, key), PostParams::default());
+        let result =
+            cluster::call("update the NlbBinding's status", api.replace_status(&key.name, &params, &binding)).await;
+        self.keep(key, result)
+    }
+
+    pub async fn delete(&mut self, client: &Client, key: &Key) -> Result<(), KubeError> {
+        let Some(stored) = self.stored.as_ref().filter(|_| !self.is_unusable) else { return Ok(()) };
+        let unchanged = Preconditions {
+            uid: stored.metadata.uid.clone(),
+            resource_version: stored.metadata.resource_version.clone(),
+        };
+        let params = DeleteParams::default().preconditions(unchanged);
+        match cluster::find("delete the NlbBinding", api(client, key).delete(&key.name, &params)).await {
+            Ok(_) => Ok(()),
+            Err(error) => self.do_without(key, error),
+        }
+    }
+
+    fn keep(&mut self, key: &Key, result: Result<NlbBinding, KubeError>) -> Result<(), KubeError> {
+        match result {
+            Ok(mut stored) => {
+                // Leaving them out of an update keeps them as they are.
+                stored.metadata.managed_fields = None;
+                self.stored = Some(stored);
+                self.has_warned = false;
+                Ok(())
+            }
+            Err(error) => self.do_without(key, error),
+        }
+    }
+
+    /// Attributes converge even where bindings cannot be stored.
+    fn do_without(&mut self, key: &Key, error: KubeError) -> Result<(), KubeError> {
+        if !is_unusable(&error) {
+            return Err(error);
+        }
+        self.is_unusable = true;
+        if !std::mem::replace(&mut self.has_warned, true) {
+            tracing::warn!(service = %key, "{error}; earlier values are kept in memory only");
+        }
+        Ok(())
+    }
+}
+
+fn api(client: &Client, key: &Key) -> Api<NlbBinding> {
+    Api::namespaced(client.clone(), &key.namespace)
+}
+
+fn to_wire(values: &ValuesByArn) -> Vec<ResourceAttributes> {
+    let entry = |(arn, values): (&String, &Values)| {
+        let attributes = values.iter().map(|(attribute, value)| (attribute.key().to_owned(), value.clone())).collect();
+        Some(ResourceAttributes { kind: values.keys().next()?.kind(), arn: arn.clone(), attributes })
+    };
+    let mut entries: Vec<_> = values.iter().filter_map(entry).collect();
+    entries.sort_by_key(|entry| entry.kind);
+    entries
+}
+
+/// People may edit a binding. A value that AWS would not take is dropped rather than written.
+fn from_wire(entries: &[ResourceAttributes]) -> ValuesByArn {
+    let values = |entry: &ResourceAttributes| -> Values {
+        let parse = |(key, text): (&String, &String)| {
+            let attribute = Attribute::named(entry.kind, key)?;
+            Some((attribute, attribute.parse(text)?))
+        };
+        entry.attributes.iter().filter_map(parse).collect()
+    };
+    entries.iter().map(|entry| (entry.arn.clone(), values(entry))).filter(|(_, values)| !values.is_empty()).collect()
+}

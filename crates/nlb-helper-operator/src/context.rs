@@ -1,0 +1,64 @@
+//! The clients and settings that every pass shares.
+
+use std::sync::Once;
+use std::time::Duration;
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Resource};
+use operator_kit::aws::{self, AwsError, Caller};
+use operator_kit::events::Events;
+use operator_kit::metrics::Metrics;
+
+use crate::elb::Elb;
+use crate::flags::Flags;
+use crate::plan::UnsetSettings;
+
+/// 3scale's operator assumes this region too.
+const FALLBACK_REGION: &str = "us-east-1";
+
+pub struct Context {
+    pub client: Client,
+    pub elb: Elb,
+    pub events: Events,
+    pub metrics: Metrics,
+    pub unset_settings: UnsetSettings,
+    pub cluster_name: Option<String>,
+    pub resync_interval: Duration,
+    pub is_dry_run: bool,
+    namespaces: Vec<String>,
+    blind_writes_logged: Once,
+}
+
+impl Context {
+    pub async fn new(flags: &Flags, client: Client, metrics: Metrics) -> Self {
+        let config = aws::config(flags.aws_region.clone(), FALLBACK_REGION).await;
+        Self {
+            elb: Elb::new(&config, Caller::new(flags.common.api_rate_limit, metrics.clone())),
+            events: Events::new(client.clone(), env!("CARGO_PKG_NAME")),
+            client,
+            metrics,
+            unset_settings: flags.unset_settings,
+            cluster_name: flags.cluster_name.clone(),
+            resync_interval: flags.common.resync_interval,
+            is_dry_run: flags.common.dry_run,
+            namespaces: flags.namespaces(),
+            blind_writes_logged: Once::new(),
+        }
+    }
+
+    /// One API for each watched namespace, or a single one for all (`None`).
+    pub fn apis<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Vec<(Option<String>, Api<K>)> {
+        if self.namespaces.is_empty() {
+            return vec![(None, Api::all(self.client.clone()))];
+        }
+        self.namespaces.iter().map(|name| (Some(name.clone()), Api::namespaced(self.client.clone(), name))).collect()
+    }
+
+    pub fn note_blind_writes(&self, denial: &AwsError) {
+        self.blind_writes_logged.call_once(|| {
+            tracing::warn!(
+                "{denial}; until it is allowed, load balancer attributes are written every interval without comparing"
+            );
+        });
+    }
+}

@@ -1,0 +1,255 @@
+//! The AWS calls, each parsed into this crate's types. A listing is whole or it is an error.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aws_sdk_elasticloadbalancingv2::{self as elb, types};
+use aws_sdk_resourcegroupstagging as tagging;
+use operator_kit::aws::{AwsError, AwsErrorKind, Caller};
+use operator_kit::rate_limit::RateLimit;
+use operator_kit::text::one_line;
+
+use crate::attribute::{Attribute, Kind, Values};
+use crate::model::{Arn, Listener, LoadBalancer, Protocol, Resource, Tags, TargetGroup};
+use crate::owner;
+
+const PAGE_SIZE: i32 = 400;
+const TAG_PAGE_SIZE: i32 = 100;
+/// The most ARNs that one DescribeTags takes.
+pub const TAG_BATCH: usize = 20;
+
+type Result<T> = std::result::Result<T, AwsError>;
+
+pub struct Elb {
+    client: elb::Client,
+    tagging: tagging::Client,
+    caller: Caller,
+    pub region: String,
+}
+
+impl Elb {
+    pub fn new(config: &operator_kit::aws::SdkConfig, caller: Caller) -> Self {
+        let region = config.region().map(ToString::to_string).unwrap_or_default();
+        Self { client: elb::Client::new(config), tagging: tagging::Client::new(config), caller, region }
+    }
+
+    pub fn limit(&self) -> &RateLimit {
+        &self.caller.limit
+    }
+
+    /// The Network Load Balancers that have one of these hostnames, among all or those called `name`.
+    pub async fn load_balancers(&self, hostnames: &BTreeSet<&str>, name: Option<&str>) -> Result<Vec<LoadBalancer>> {
+        const ACTION: &str = "elasticloadbalancing:DescribeLoadBalancers";
+        let request = match name {
+            Some(name) => self.client.describe_load_balancers().names(name),
+            None => self.client.describe_load_balancers().page_size(PAGE_SIZE),
+        };
+        let mut found = Vec::new();
+        pages(ACTION, async |marker| {
+            let page = self.caller.call(ACTION, || request.clone().set_marker(marker.clone()).send()).await?;
+            let listed = page.load_balancers.ok_or_else(|| AwsError::incomplete(ACTION, "a list"))?;
+            found.extend(
+                listed.into_iter().filter_map(load_balancer).filter(|it| hostnames.contains(it.hostname.as_str())),
+            );
+            Ok(page.next_marker)
+        })
+        .await?;
+        Ok(found)
+    }
+
+    /// The tags of these load balancers from the tagging API, which may lag behind new ones.
+    pub async fn listed_tags(&self, arns: &BTreeSet<&Arn>) -> Result<BTreeMap<Arn, Tags>> {
+        const ACTION: &str = "tag:GetResources";
+        let request = self
+            .tagging
+            .get_resources()
+            .resource_type_filters("elasticloadbalancing:loadbalancer")
+            .resources_per_page(TAG_PAGE_SIZE);
+        let mut found = BTreeMap::new();
+        pages(ACTION, async |token| {
+            let page = self.caller.call(ACTION, || request.clone().set_pagination_token(token.clone()).send()).await?;
+            for listed in page.resource_tag_mapping_list() {
+                if let Some(arn) = listed.resource_arn.as_ref().filter(|arn| arns.contains(arn)) {
+                    found.insert(arn.clone(), ownership_tags(listed.tags().iter().map(|tag| (tag.key(), tag.value()))));
+                }
+            }
+            Ok(page.pagination_token)
+        })
+        .await?;
+        Ok(found)
+    }
+
+    /// The current tags of up to [`TAG_BATCH`] load balancers.
+    pub async fn tags(&self, arns: &[Arn]) -> Result<BTreeMap<Arn, Tags>> {
+        const ACTION: &str = "elasticloadbalancing:DescribeTags";
+        let reply = self
+            .caller
+            .call(ACTION, || self.client.describe_tags().set_resource_arns(Some(arns.to_vec())).send())
+            .await?;
+        let described = reply.tag_descriptions.ok_or_else(|| AwsError::incomplete(ACTION, "a list"))?;
+        let tags_of = |arn: &Arn| {
+            let tags = described.iter().filter(|it| it.resource_arn() == Some(arn)).flat_map(|it| it.tags());
+            ownership_tags(tags.filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))))
+        };
+        Ok(arns.iter().map(|arn| (arn.clone(), tags_of(arn))).collect())
+    }
+
+    /// The target groups of each of these load balancers, in one listing.
+    pub async fn target_groups(&self, arns: &BTreeSet<&Arn>) -> Result<BTreeMap<Arn, Vec<TargetGroup>>> {
+        const ACTION: &str = "elasticloadbalancing:DescribeTargetGroups";
+        let only = arns.first().filter(|_| arns.len() == 1).map(|arn| (*arn).clone());
+        let request = self.client.describe_target_groups().set_load_balancer_arn(only).page_size(PAGE_SIZE);
+        let mut found = BTreeMap::<Arn, Vec<TargetGroup>>::new();
+        pages(ACTION, async |marker| {
+            let page = self.caller.call(ACTION, || request.clone().set_marker(marker.clone()).send()).await?;
+            for listed in page.target_groups.ok_or_else(|| AwsError::incomplete(ACTION, "a list"))? {
+                for arn in listed.load_balancer_arns().iter().filter(|arn| arns.contains(arn)) {
+                    found.entry(arn.clone()).or_default().extend(target_group(&listed));
+                }
+            }
+            Ok(page.next_marker)
+        })
+        .await?;
+        found.values_mut().for_each(|groups| groups.sort_by(|a, b| a.arn.cmp(&b.arn)));
+        Ok(found)
+    }
+
+    pub async fn listeners(&self, load_balancer: &Arn) -> Result<Vec<Listener>> {
+        const ACTION: &str = "elasticloadbalancing:DescribeListeners";
+        let request = self.client.describe_listeners().load_balancer_arn(load_balancer).page_size(PAGE_SIZE);
+        let mut found = Vec::new();
+        pages(ACTION, async |marker| {
+            let page = self.caller.call(ACTION, || request.clone().set_marker(marker.clone()).send()).await?;
+            found.extend(
+                page.listeners.ok_or_else(|| AwsError::incomplete(ACTION, "a list"))?.iter().filter_map(listener),
+            );
+            Ok(page.next_marker)
+        })
+        .await?;
+        found.sort_by_key(|listener| listener.port);
+        Ok(found)
+    }
+
+    pub async fn read(&self, resource: &Resource) -> Result<Values> {
+        let (client, arn, kind) = (&self.client, &resource.arn, resource.kind());
+        macro_rules! describe {
+            ($action:literal, $request:expr) => {{
+                let reply = self.caller.call($action, || $request.send()).await?;
+                let listed = reply.attributes.ok_or_else(|| AwsError::incomplete($action, "the attributes"))?;
+                let known = listed
+                    .into_iter()
+                    .filter_map(|it| Some((Attribute::named(kind, it.key()?)?, it.value.unwrap_or_default())));
+                Ok(known.collect())
+            }};
+        }
+        match kind {
+            Kind::LoadBalancer => describe!(
+                "elasticloadbalancing:DescribeLoadBalancerAttributes",
+                client.describe_load_balancer_attributes().load_balancer_arn(arn)
+            ),
+            Kind::TargetGroup => describe!(
+                "elasticloadbalancing:DescribeTargetGroupAttributes",
+                client.describe_target_group_attributes().target_group_arn(arn)
+            ),
+            Kind::Listener => {
+                describe!(
+                    "elasticloadbalancing:DescribeListenerAttributes",
+                    client.describe_listener_attributes().listener_arn(arn)
+                )
+            }
+        }
+    }
+
+    pub async fn write(&self, resource: &Resource, mut values: Values) -> Result<()> {
+        let (client, arn) = (&self.client, &resource.arn);
+        if values.get(&Attribute::Stickiness).is_some_and(|enabled| enabled == "true") {
+            values.insert(Attribute::StickinessType, Attribute::StickinessType.usual_default().to_owned());
+        }
+        macro_rules! modify {
+            ($action:literal, $request:expr, $entry:ident) => {{
+                let entry = |(attribute, value): (&Attribute, _)| {
+                    types::$entry::builder().key(attribute.key()).value(value).build()
+                };
+                self.caller
+                    .call($action, || $request.set_attributes(Some(values.iter().map(entry).collect())).send())
+                    .await
+                    .map(drop)
+            }};
+        }
+        match resource.kind() {
+            Kind::LoadBalancer => modify!(
+                "elasticloadbalancing:ModifyLoadBalancerAttributes",
+                client.modify_load_balancer_attributes().load_balancer_arn(arn),
+                LoadBalancerAttribute
+            ),
+            Kind::TargetGroup => modify!(
+                "elasticloadbalancing:ModifyTargetGroupAttributes",
+                client.modify_target_group_attributes().target_group_arn(arn),
+                TargetGroupAttribute
+            ),
+            Kind::Listener => modify!(
+                "elasticloadbalancing:ModifyListenerAttributes",
+                client.modify_listener_attributes().listener_arn(arn),
+                ListenerAttribute
+            ),
+        }
+    }
+}
+
+/// Follows page tokens to the end. AWS answers "not found" for a listing by name or by parent
+/// that has nothing to list.
+async fn pages(
+    action: &'static str,
+    mut page: impl AsyncFnMut(Option<String>) -> Result<Option<String>>,
+) -> Result<()> {
+    let mut used = BTreeSet::new();
+    let mut token = None;
+    loop {
+        let next = match page(token).await {
+            Err(error) if error.kind == AwsErrorKind::NotFound && used.is_empty() => None,
+            result => result?,
+        };
+        match next.filter(|next| !next.is_empty()) {
+            None => return Ok(()),
+            Some(next) if used.insert(next.clone()) => token = Some(next),
+            Some(_) => return Err(AwsError::incomplete(action, "a new page token")),
+        }
+    }
+}
+
+fn ownership_tags<'a>(tags: impl Iterator<Item = (&'a str, &'a str)>) -> Tags {
+    tags.filter(|(key, _)| owner::is_ownership_tag(key))
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .collect()
+}
+
+fn load_balancer(listed: types::LoadBalancer) -> Option<LoadBalancer> {
+    (listed.r#type? == types::LoadBalancerTypeEnum::Network).then_some(LoadBalancer {
+        arn: listed.load_balancer_arn?,
+        name: one_line(&listed.load_balancer_name?),
+        hostname: listed.dns_name?.to_ascii_lowercase(),
+        is_internal: listed.scheme == Some(types::LoadBalancerSchemeEnum::Internal),
+    })
+}
+
+fn target_group(listed: &types::TargetGroup) -> Option<TargetGroup> {
+    Some(TargetGroup {
+        arn: listed.target_group_arn.clone()?,
+        name: one_line(listed.target_group_name()?),
+        protocol: Protocol::parse(listed.protocol()?.as_str()),
+        target_port: listed.port.and_then(|port| port.try_into().ok()),
+        targets_ips: listed.target_type == Some(types::TargetTypeEnum::Ip),
+    })
+}
+
+fn listener(listed: &types::Listener) -> Option<Listener> {
+    let target_groups = listed.default_actions().iter().flat_map(|action| {
+        let weighted = action.forward_config().into_iter().flat_map(|forward| forward.target_groups());
+        weighted.filter_map(|group| group.target_group_arn()).chain(action.target_group_arn())
+    });
+    Some(Listener {
+        arn: listed.listener_arn.clone()?,
+        protocol: Protocol::parse(listed.protocol()?.as_str()),
+        port: listed.port?.try_into().ok()?,
+        target_groups: target_groups.map(str::to_owned).collect(),
+    })
+}

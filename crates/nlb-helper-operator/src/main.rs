@@ -1,0 +1,82 @@
+//! Sets the attributes of AWS Network Load Balancers from the annotations of their Services.
+//!
+//! [`controller`] decides when a Service gets a pass, and [`reconcile`] makes one: [`observe`],
+//! [`plan`], [`apply`], [`report`]. [`preview`] stops after the plan and prints it.
+
+mod annotations;
+mod apply;
+mod attribute;
+mod binding;
+mod cache;
+mod context;
+mod controller;
+mod elb;
+mod finding;
+mod flags;
+mod inventory;
+mod model;
+mod observe;
+mod owner;
+mod plan;
+mod preview;
+mod reconcile;
+mod report;
+mod service;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use operator_kit::cli::{self, Exit, Output};
+use operator_kit::process::Process;
+
+use crate::context::Context;
+use crate::flags::Flags;
+
+/// 3scale's name for it, so that the two operators exclude each other.
+const LEASE: &str = "804187e3.aws-nlb-helper.3scale.net";
+
+#[derive(Parser)]
+#[command(version, about, long_about = None)]
+#[command(
+    after_help = "Exit status: 0 nothing to do; 1 changes pending or something blocked; 2 an error or a wrong call."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller (the default)
+    Run,
+    /// Show what `run` would change now, and what is blocked; writes nothing
+    Plan {
+        /// How to print the plan
+        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+        output: Output,
+    },
+    /// Print the NlbBinding CustomResourceDefinition
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, flags } = cli::parse(flags::DEFAULTS);
+    flags.start_logging();
+    cli::execute(async {
+        match command.unwrap_or(Command::Run) {
+            Command::Run => run(&flags).await,
+            Command::Plan { output } => preview::print(&flags, output).await,
+            Command::Crds => cli::print_crd::<binding::NlbBinding>().map(|()| Exit::Clean),
+        }
+    })
+}
+
+async fn run(flags: &Flags) -> anyhow::Result<Exit> {
+    let process = Process::start(&flags.common).await?;
+    let cx = Context::new(flags, process.client.clone(), process.metrics.clone()).await;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), region = cx.elb.region, namespaces = ?flags.namespaces(), "starting");
+    process.run(LEASE, async || controller::run(&cx, &process.readiness).await).await?;
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,197 @@
+//! The `plan` command: one sweep that stops before it writes.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use anyhow::anyhow;
+use comfy_table::{Table, presets};
+use operator_kit::cli::{self, Exit, Output};
+use operator_kit::cluster;
+use operator_kit::metrics::Metrics;
+use operator_kit::predecessor::Predecessor;
+use serde::Serialize;
+
+use crate::attribute::Kind;
+use crate::binding::Listing;
+use crate::context::Context;
+use crate::finding::Finding;
+use crate::flags::Flags;
+use crate::inventory;
+use crate::plan::{Cause, shown};
+use crate::reconcile::{self, Assessment, Memory, Sweep};
+use crate::service::{Service, WireService};
+
+/// The JSON output. Programs depend on these names.
+#[derive(Debug, Default, Serialize)]
+struct Preview {
+    /// How many Services were looked at.
+    services: usize,
+    changes: Vec<PlannedChange>,
+    findings: Vec<PlannedFinding>,
+}
+
+#[derive(Debug, Serialize)]
+struct PlannedChange {
+    service: String,
+    kind: Kind,
+    arn: String,
+    #[serde(skip)]
+    resource: String,
+    attribute: &'static str,
+    from: Option<String>,
+    to: String,
+    cause: Cause,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PlannedFinding {
+    /// `None` concerns them all.
+    service: Option<String>,
+    reason: &'static str,
+    message: String,
+    request_id: Option<String>,
+    blocking: bool,
+    #[serde(skip)]
+    is_failure: bool,
+}
+
+pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
+    let client = cluster::connect(&flags.common).await?;
+    let cx = Context::new(flags, client.clone(), Metrics::register(&mut Default::default())).await;
+    let mut preview = survey(&cx).await?;
+    if let Some(message) = Predecessor::new(client, flags.common.predecessor.clone()).objection().await? {
+        let reason = "PredecessorRunning";
+        preview.findings.push(PlannedFinding {
+            service: None,
+            reason,
+            message,
+            request_id: None,
+            blocking: true,
+            is_failure: false,
+        });
+    }
+    cli::print(&match output {
+        Output::Table => preview.table(),
+        Output::Json => serde_json::to_string_pretty(&preview)?,
+    })?;
+    Ok(preview.exit())
+}
+
+async fn survey(cx: &Context) -> anyhow::Result<Preview> {
+    let mut annotated = BTreeMap::new();
+    for (_, api) in cx.apis::<WireService>() {
+        cluster::list(
+            "list Services",
+            async |params| api.list(params).await,
+            |wire| {
+                annotated.extend(
+                    Some(Service::from(wire)).filter(Service::is_annotated).map(|it| (it.key.clone(), Rc::new(it))),
+                );
+            },
+        )
+        .await?;
+    }
+    let bindings = Listing::fetch(cx).await?;
+    for error in bindings.unusable.values() {
+        tracing::info!("{error}; planning without earlier values");
+    }
+    let keys: BTreeSet<_> = annotated.keys().chain(bindings.versions.keys()).collect();
+    tracing::info!(services = keys.len(), region = cx.elb.region, "reading load balancers");
+    let hostnames = annotated.values().filter_map(|service| service.hostname.as_deref()).collect();
+    let inventory =
+        Ok(inventory::list(&cx.elb, &hostnames).await.map_err(|error| anyhow!("{}", Finding::from(error)))?);
+
+    let mut preview = Preview::default();
+    for key in keys {
+        let sweep = Sweep { binding: bindings.of(key), inventory: &inventory, may_probe: &Cell::new(false) };
+        if let Some(assessment) =
+            reconcile::assess(cx, key, annotated.get(key).cloned(), &mut Memory::default(), Some(sweep)).await?
+        {
+            preview.add(assessment);
+        }
+    }
+    Ok(preview)
+}
+
+impl Preview {
+    fn add(&mut self, Assessment { service, plan, .. }: Assessment) {
+        self.services += 1;
+        for write in plan.writes {
+            self.changes.extend(write.changes.into_iter().map(|change| PlannedChange {
+                service: service.key.to_string(),
+                kind: write.resource.kind(),
+                arn: write.resource.arn.clone(),
+                resource: write.resource.to_string(),
+                attribute: change.attribute.key(),
+                from: change.from,
+                to: change.to,
+                cause: change.cause,
+            }));
+        }
+        self.findings.extend(plan.findings.into_iter().map(|finding| PlannedFinding {
+            service: Some(service.key.to_string()),
+            reason: finding.reason.name(),
+            blocking: finding.blocks(),
+            is_failure: finding.reason.is_failure(),
+            message: finding.message,
+            request_id: finding.request_id,
+        }));
+    }
+
+    fn pending(&self) -> usize {
+        self.changes.iter().filter(|change| change.cause != Cause::Rewrite).count()
+    }
+
+    fn blocked(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.blocking).count()
+    }
+
+    fn exit(&self) -> Exit {
+        if self.findings.iter().any(|finding| finding.is_failure) {
+            Exit::Error
+        } else if self.pending() + self.blocked() > 0 {
+            Exit::Pending
+        } else {
+            Exit::Clean
+        }
+    }
+
+    fn table(&self) -> String {
+        let mut sections = Vec::new();
+        if !self.changes.is_empty() {
+            let mut table = Table::new();
+            table.load_style(presets::NOTHING).set_header(["SERVICE", "RESOURCE", "ATTRIBUTE", "FROM", "TO", "CAUSE"]);
+            for PlannedChange { service, resource, attribute, from, to, cause, .. } in &self.changes {
+                table.add_row([
+                    service,
+                    resource,
+                    *attribute,
+                    &shown(from.as_deref()),
+                    &shown(Some(to)),
+                    &cause.to_string(),
+                ]);
+            }
+            table.column_iter_mut().for_each(|column| {
+                column.set_padding((0, 2));
+            });
+            sections.push(table.trim_fmt());
+        }
+        for (heading, blocking) in [("Blocked", true), ("Warnings", false)] {
+            let line = |finding: &PlannedFinding| {
+                let request = finding.request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default();
+                format!(
+                    "\n  {}: {}: {}{request}",
+                    finding.service.as_deref().unwrap_or("all Services"),
+                    finding.reason,
+                    finding.message
+                )
+            };
+            let lines: String = self.findings.iter().filter(|finding| finding.blocking == blocking).map(line).collect();
+            sections.extend((!lines.is_empty()).then(|| format!("{heading}:{lines}")));
+        }
+        sections.push(format!("Services: {}, changes: {}, blocked: {}", self.services, self.pending(), self.blocked()));
+        sections.join("\n\n")
+    }
+}

@@ -1,0 +1,66 @@
+//! Status conditions as kstatus reads them: `Ready`, and while it is false, `Reconciling` or `Stalled`.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
+
+/// Where an object stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// The backend is as the object asks.
+    Ready,
+    /// Not yet, but waiting or retrying will get there.
+    Reconciling,
+    /// Someone has to act.
+    Stalled,
+}
+
+/// The conditions that express `standing`. They equal `previous` when nothing changed, so a
+/// caller can compare before it writes.
+pub fn conditions(
+    previous: &[Condition],
+    standing: Standing,
+    reason: &str,
+    message: &str,
+    generation: Option<i64>,
+) -> Vec<Condition> {
+    let stated: &[(&str, &str)] = match standing {
+        Standing::Ready => &[("Ready", "True")],
+        Standing::Reconciling => &[("Ready", "False"), ("Reconciling", "True")],
+        Standing::Stalled => &[("Ready", "False"), ("Stalled", "True")],
+    };
+    let condition = |&(type_, status): &(&str, &str)| {
+        let unchanged = previous.iter().find(|old| old.type_ == type_ && old.status == status);
+        Condition {
+            type_: type_.to_owned(),
+            status: status.to_owned(),
+            reason: reason.to_owned(),
+            message: message.to_owned(),
+            observed_generation: generation,
+            last_transition_time: unchanged
+                .map_or_else(|| Time(Timestamp::now()), |old| old.last_transition_time.clone()),
+        }
+    };
+    stated.iter().map(condition).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_status() {
+        let long_ago = Time(Timestamp::UNIX_EPOCH);
+        let mut waiting = conditions(&[], Standing::Reconciling, "Waiting", "", Some(1));
+        waiting.iter_mut().for_each(|condition| condition.last_transition_time = long_ago.clone());
+        assert_eq!(conditions(&waiting, Standing::Reconciling, "Waiting", "", Some(1)), waiting);
+
+        let summary = |standing| -> Vec<_> {
+            let next = conditions(&waiting, standing, "Other", "", Some(2));
+            next.into_iter()
+                .map(|c| (format!("{}={}", c.type_, c.status), c.last_transition_time == long_ago))
+                .collect()
+        };
+        assert_eq!(summary(Standing::Stalled), [("Ready=False".into(), true), ("Stalled=True".into(), false)]);
+        assert_eq!(summary(Standing::Ready), [("Ready=True".into(), false)]);
+    }
+}

@@ -1,0 +1,145 @@
+//! The flags that every operator takes, and the parsers of their values.
+
+use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args};
+use tracing::Level;
+
+use crate::logging::{self, LogFormat};
+use crate::predecessor::DeploymentName;
+use crate::rate_limit::Rate;
+
+/// `api_rate_limit` and `predecessor` take their defaults from [`crate::cli::parse`].
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Options of every Fairlead operator", about = None, long_about = None)]
+pub struct CommonFlags {
+    /// Kubeconfig file [default: KUBECONFIG, else in-cluster, else ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// Kubeconfig context
+    #[arg(long, env = "KUBE_CONTEXT", value_name = "NAME")]
+    pub context: Option<String>,
+
+    /// Where /metrics is served; 0 turns it off
+    #[arg(long, env, value_name = "ADDRESS", default_value = ":8080", value_parser = bind_address)]
+    pub metrics_bind_address: BindAddress,
+
+    /// Where /healthz and /readyz are served; 0 turns them off
+    #[arg(long, env, value_name = "ADDRESS", default_value = ":8081", value_parser = bind_address)]
+    pub health_probe_bind_address: BindAddress,
+
+    /// Work only while holding a Lease, so that several replicas can run
+    #[arg(long, env, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true,
+          default_value = "false", default_missing_value = "true", hide_possible_values = true,
+          value_parser = BoolishValueParser::new())]
+    pub leader_elect: bool,
+
+    /// Namespace of the Lease [default: the pod's, or the context's]
+    #[arg(long, env, value_name = "NAMESPACE", value_parser = namespace)]
+    pub leader_election_namespace: Option<String>,
+
+    /// Time between drift checks, such as 500ms, 30s or 2m
+    #[arg(long, env, value_name = "DURATION", default_value = "60s", value_parser = interval)]
+    pub resync_interval: Duration,
+
+    /// Backend requests per second
+    #[arg(long, env, value_name = "RATE")]
+    pub api_rate_limit: Rate,
+
+    /// Log what would change and write nothing
+    #[arg(long, env, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true,
+          default_value = "false", default_missing_value = "true", hide_possible_values = true,
+          value_parser = BoolishValueParser::new())]
+    pub dry_run: bool,
+
+    /// Deployment of the operator being replaced; nothing is written while it has pods
+    #[arg(long, env, value_name = "NAMESPACE/NAME")]
+    pub predecessor: DeploymentName,
+
+    /// [default: json, or text on a terminal]
+    #[arg(long, env, value_name = "FORMAT", ignore_case = true)]
+    pub log_format: Option<LogFormat>,
+
+    /// error, warn, info, debug or trace [default: info]
+    #[arg(long, env, value_name = "LEVEL", value_parser = logging::level)]
+    pub log_level: Option<Level>,
+}
+
+/// Where to listen, if at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BindAddress(pub Option<SocketAddr>);
+
+fn bind_address(text: &str) -> Result<BindAddress, String> {
+    let text = text.trim();
+    if text == "0" {
+        return Ok(BindAddress(None));
+    }
+    let address = match text.strip_prefix(':').map(str::parse) {
+        Some(Ok(port)) => Some(SocketAddr::from((Ipv6Addr::UNSPECIFIED, port))),
+        _ => text.to_socket_addrs().ok().and_then(|mut found| found.next()),
+    };
+    match address {
+        Some(_) => Ok(BindAddress(address)),
+        None => Err("use :PORT, HOST:PORT, or 0 for off".into()),
+    }
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_millis(100)..=Duration::from_secs(7 * 24 * 3600);
+    humantime::parse_duration(&text.trim().to_lowercase())
+        .ok()
+        .filter(|duration| allowed.contains(duration))
+        .ok_or_else(|| "use a duration with a unit, from 100ms to 7d, such as 30s or 2m".into())
+}
+
+/// Parses a namespace's name. Names go into request paths, so nothing else may pass.
+pub fn namespace(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    let is_inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    if (1..=63).contains(&name.len()) && name.chars().all(is_inner) && name.trim_matches('-') == name {
+        Ok(name.to_owned())
+    } else {
+        Err(format!("{name:?} is not a namespace: use up to 63 lower-case letters, digits and inner dashes"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bind_addresses_are_read_as_go_programs_read_them() {
+        for (text, wanted) in [
+            (":8080", Some("[::]:8080")),
+            (" 127.0.0.1:9 ", Some("127.0.0.1:9")),
+            ("[::1]:80", Some("[::1]:80")),
+            ("0", None),
+        ] {
+            assert_eq!(bind_address(text), Ok(BindAddress(wanted.map(|text| text.parse().unwrap()))));
+        }
+        assert!(bind_address("8080").is_err());
+        assert!(bind_address("127.0.0.1:70000").is_err());
+    }
+
+    #[test]
+    fn intervals_need_a_unit_and_a_sane_size() {
+        assert_eq!(interval("500ms"), Ok(Duration::from_millis(500)));
+        assert_eq!(interval(" 1m30s"), Ok(Duration::from_secs(90)));
+        assert_eq!(interval("2M"), Ok(Duration::from_secs(120)));
+        for text in ["60", "0s", "-1s", "soon", "400years"] {
+            assert!(interval(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_namespace_cannot_alter_a_request_path() {
+        assert_eq!(namespace(" team-a "), Ok("team-a".into()));
+        for text in ["", "a/b", "..", "a?watch=1", "Team", "-a"] {
+            assert!(namespace(text).is_err(), "{text}");
+        }
+    }
+}

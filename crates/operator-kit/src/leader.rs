@@ -1,0 +1,172 @@
+//! Leader election on a Lease, compatible with client-go's.
+//!
+//! Every write is conditional on `resourceVersion`. Clocks are never compared between machines:
+//! a candidate waits until it has itself seen the Lease unchanged for its whole duration, and the
+//! leader gives up well before that.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::cluster::{self, KubeError, KubeErrorKind};
+use crate::process::Readiness;
+
+const LEASE_SECONDS: i32 = 15;
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(2);
+/// Short enough for a second attempt within the renew deadline.
+const ATTEMPT_DEADLINE: Duration = Duration::from_secs(3);
+
+pub struct Elector {
+    api: Api<Lease>,
+    name: &'static str,
+    identity: String,
+    /// The Lease as last read or written, and since when it has been so.
+    seen: Option<(Lease, Instant)>,
+}
+
+impl Elector {
+    pub fn new(client: Client, namespace: &str, name: &'static str, pod: &str) -> Self {
+        let identity = format!("{pod}_{:016x}", fastrand::u64(..));
+        Self { api: Api::namespaced(client, namespace), name, identity, seen: None }
+    }
+
+    /// Waits for the Lease and runs `work` while it is ours. Fails if it is lost.
+    ///
+    /// `work` is not polled once the deadline has passed, so a process that was frozen starts no
+    /// request when it thaws. That holds for everything `work` awaits, but not for tasks it spawns.
+    pub async fn lead<T>(&mut self, readiness: &Readiness, work: impl Future<Output = T>) -> anyhow::Result<T> {
+        let deadline = Cell::new(self.campaign(readiness).await + RENEW_DEADLINE);
+        tracing::info!(lease = self.name, "leading");
+        let mut renewals = pin!(self.renew_until_taken(&deadline));
+        let mut work = pin!(work);
+        poll_fn(|cx| {
+            // Renewals wake this task often enough for the check to need no timer of its own.
+            if Instant::now() >= deadline.get() {
+                return Poll::Ready(Err(anyhow!("lost the Lease: not renewed for {RENEW_DEADLINE:?}")));
+            }
+            if renewals.as_mut().poll(cx).is_ready() {
+                return Poll::Ready(Err(anyhow!("lost the Lease: another replica holds it")));
+            }
+            work.as_mut().poll(cx).map(Ok)
+        })
+        .await
+    }
+
+    /// Hands the Lease over at once, if it is ours.
+    pub async fn release(&mut self) {
+        let release = async {
+            // A renewal may have been abandoned in flight, so the copy in hand may be stale.
+            let lease = cluster::find("read the Lease", self.api.get(self.name)).await?;
+            if let Some(mut lease) = lease.filter(|lease| holder(lease) == Some(&self.identity)) {
+                lease.spec.get_or_insert_default().holder_identity = Some(String::new());
+                cluster::call("release the Lease", self.api.replace(self.name, &PostParams::default(), &lease)).await?;
+                tracing::info!(lease = self.name, "released the Lease");
+            }
+            Ok::<(), KubeError>(())
+        };
+        if !matches!(timeout(ATTEMPT_DEADLINE, release).await, Ok(Ok(()))) {
+            tracing::warn!("cannot release the Lease; it expires within {LEASE_SECONDS}s");
+        }
+    }
+
+    /// Returns when the winning attempt began.
+    async fn campaign(&mut self, readiness: &Readiness) -> Instant {
+        tracing::info!(lease = self.name, identity = self.identity, "waiting for the Lease");
+        loop {
+            let began = Instant::now();
+            match self.attempt().await {
+                Some(true) => return began,
+                Some(false) => readiness.set(true),
+                None => readiness.set(false),
+            }
+            sleep(RETRY.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        }
+    }
+
+    async fn renew_until_taken(&mut self, deadline: &Cell<Instant>) {
+        loop {
+            sleep(RETRY).await;
+            let began = Instant::now();
+            match self.attempt().await {
+                Some(true) => deadline.set(began + RENEW_DEADLINE),
+                Some(false) => return,
+                None => {}
+            }
+        }
+    }
+
+    /// Whether the Lease is ours now, or `None` if the API server would not say.
+    async fn attempt(&mut self) -> Option<bool> {
+        match timeout(ATTEMPT_DEADLINE, self.take_or_renew()).await {
+            Ok(Ok(is_ours)) => return Some(is_ours),
+            Ok(Err(error)) if error.kind == KubeErrorKind::Conflict => tracing::debug!("{error}"),
+            Ok(Err(error)) => tracing::warn!("{error}"),
+            Err(_) => tracing::warn!("no answer about the Lease in {ATTEMPT_DEADLINE:?}"),
+        }
+        None
+    }
+
+    async fn take_or_renew(&mut self) -> Result<bool, KubeError> {
+        // The holder needs no read. Taking its copy makes the attempt after a failed one read.
+        let lease = match self.seen.take_if(|(lease, _)| holder(lease) == Some(&self.identity)) {
+            Some((lease, _)) => Some(lease),
+            None => cluster::find("read the Lease", self.api.get(self.name)).await?,
+        };
+        let params = PostParams::default();
+        let written = match lease {
+            Some(lease) if !self.may_take(&lease) => return Ok(false),
+            Some(lease) => {
+                cluster::call("update the Lease", self.api.replace(self.name, &params, &self.held(lease))).await?
+            }
+            None => {
+                let metadata = ObjectMeta { name: Some(self.name.to_owned()), ..ObjectMeta::default() };
+                let lease = self.held(Lease { metadata, spec: None });
+                cluster::call("create the Lease", self.api.create(&params, &lease)).await?
+            }
+        };
+        self.seen = Some((written, Instant::now()));
+        Ok(true)
+    }
+
+    fn may_take(&mut self, lease: &Lease) -> bool {
+        if holder(lease).is_none_or(|holder| *holder == self.identity) {
+            return true;
+        }
+        self.seen.take_if(|(seen, _)| seen.spec != lease.spec);
+        let (_, since) = self.seen.get_or_insert_with(|| (lease.clone(), Instant::now()));
+        let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS);
+        since.elapsed() > Duration::from_secs(seconds.unsigned_abs().into())
+    }
+
+    fn held(&self, mut lease: Lease) -> Lease {
+        let now = Some(MicroTime(Timestamp::now()));
+        let is_renewal = holder(&lease) == Some(&self.identity);
+        let old = lease.spec.take().unwrap_or_default();
+        lease.spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(LEASE_SECONDS),
+            acquire_time: if is_renewal { old.acquire_time } else { now.clone() },
+            renew_time: now,
+            lease_transitions: Some(
+                old.lease_transitions.map_or(0, |count| count.saturating_add((!is_renewal).into())),
+            ),
+            ..LeaseSpec::default()
+        });
+        lease
+    }
+}
+
+fn holder(lease: &Lease) -> Option<&String> {
+    lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
+}

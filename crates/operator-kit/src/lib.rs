@@ -1,0 +1,24 @@
+//! What every Fairlead operator needs to be a well-behaved process.
+//!
+//! A toolbox, not a framework: an operator parses its [`flags`], hands its controller to
+//! [`process::Process::run`], and picks the other modules as it needs them.
+
+#![warn(missing_docs)]
+
+#[cfg(feature = "aws")]
+pub mod aws;
+pub mod backoff;
+pub mod cli;
+pub mod cluster;
+pub mod conditions;
+pub mod events;
+pub mod flags;
+mod http;
+mod leader;
+pub mod logging;
+pub mod metrics;
+pub mod predecessor;
+pub mod process;
+pub mod queue;
+pub mod rate_limit;
+pub mod text;

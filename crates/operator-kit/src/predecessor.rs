@@ -1,0 +1,136 @@
+//! Whether the operator that we replace still runs. Two writers would undo each other's work.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Once;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::{Api, Client};
+
+use crate::cluster::{self, KubeError, KubeErrorKind};
+use crate::flags;
+
+/// A Deployment, as `NAMESPACE/NAME`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeploymentName {
+    namespace: String,
+    name: String,
+}
+
+impl FromStr for DeploymentName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (namespace, name) = text.split_once('/').ok_or("use NAMESPACE/NAME")?;
+        let name = name.trim();
+        if !name.split('.').all(|label| flags::namespace(label).is_ok_and(|parsed| parsed == label)) {
+            return Err(format!("{name:?} is not a Deployment's name"));
+        }
+        Ok(Self { namespace: flags::namespace(namespace)?, name: name.to_owned() })
+    }
+}
+
+impl fmt::Display for DeploymentName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl DeploymentName {
+    /// Pods are named `<deployment>-<template hash>-<suffix>`.
+    fn owns_pod(&self, namespace: &str, pod: &str) -> bool {
+        let rest = pod.strip_prefix(&self.name).and_then(|rest| rest.strip_prefix('-'));
+        self.namespace == namespace && rest.is_some_and(|rest| rest.matches('-').count() == 1)
+    }
+}
+
+/// Looks at the predecessor's Deployment.
+pub struct Predecessor {
+    api: Api<Deployment>,
+    deployment: DeploymentName,
+    /// Our image was swapped into that very Deployment.
+    runs_us: bool,
+    denial_logged: Once,
+}
+
+impl Predecessor {
+    /// Makes no call yet.
+    pub fn new(client: Client, deployment: DeploymentName) -> Self {
+        let runs_us = deployment.owns_pod(client.default_namespace(), &crate::process::pod_name());
+        Self { api: Api::namespaced(client, &deployment.namespace), deployment, runs_us, denial_logged: Once::new() }
+    }
+
+    /// Why we must not write now, if that is so. Without permission to look, we proceed.
+    pub async fn objection(&self) -> Result<Option<String>, KubeError> {
+        let DeploymentName { namespace, name } = &self.deployment;
+        let found = match cluster::find("read the predecessor's Deployment", self.api.get(name)).await {
+            Err(error) if error.kind == KubeErrorKind::Denied => {
+                self.denial_logged.call_once(|| tracing::warn!("{error}; proceeding as if it had stopped"));
+                None
+            }
+            result => result?,
+        };
+        if found.is_none_or(|deployment| other_pods(&deployment, self.runs_us) <= 0) {
+            return Ok(None);
+        }
+        let remedy = if self.runs_us {
+            "they stop when its rollout completes".to_owned()
+        } else {
+            format!("stop them with: kubectl -n {namespace} scale deployment {name} --replicas=0")
+        };
+        Ok(Some(format!(
+            "nothing is written while Deployment {} has pods of the previous operator; {remedy}",
+            self.deployment
+        )))
+    }
+}
+
+fn other_pods(deployment: &Deployment, runs_us: bool) -> i32 {
+    let status = deployment.status.clone().unwrap_or_default();
+    let running = status.replicas.unwrap_or(0);
+    if runs_us {
+        return running.saturating_sub(status.updated_replicas.unwrap_or(0));
+    }
+    let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(0);
+    running.max(wanted).max(status.terminating_replicas.unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_pods_of_an_older_template_count_when_the_deployment_is_ours() {
+        for (wanted, running, updated, runs_us, others) in [
+            (1, 1, 1, false, 1),
+            (1, 0, 0, false, 1),
+            (0, 1, 1, false, 1),
+            (0, 0, 0, false, 0),
+            (1, 2, 1, true, 1),
+            (2, 2, 2, true, 0),
+        ] {
+            let deployment = serde_json::from_value(json!({
+                "spec": {"replicas": wanted, "selector": {}, "template": {}},
+                "status": {"replicas": running, "updatedReplicas": updated},
+            }));
+            assert_eq!(other_pods(&deployment.unwrap(), runs_us), others);
+        }
+    }
+
+    #[test]
+    fn a_pod_belongs_to_the_deployment_it_is_named_after() {
+        let deployment: DeploymentName = "system/helper".parse().unwrap();
+        assert!(deployment.owns_pod("system", "helper-7d4b9c-x2x4z"));
+        assert!(!deployment.owns_pod("other", "helper-7d4b9c-x2x4z"));
+        assert!(!deployment.owns_pod("system", "helper-next-7d4b9c-x2x4z"));
+    }
+
+    #[test]
+    fn a_name_cannot_alter_a_request_path() {
+        for text in ["helper", "a/b/c", "a/..", "a/b?x", "/b", "a/"] {
+            assert!(text.parse::<DeploymentName>().is_err(), "{text}");
+        }
+    }
+}

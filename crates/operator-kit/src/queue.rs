@@ -1,0 +1,156 @@
+//! Which object to reconcile next.
+//!
+//! kube's `Controller` has one lane, so an edit would wait behind every resync and retry that is
+//! due. Here changed objects go first, retries second, and a drift check takes only what is idle.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+/// Hands out each key to one worker at a time.
+#[derive(Debug)]
+pub struct WorkQueue<K> {
+    lanes: Mutex<Lanes<K>>,
+    wake: Notify,
+}
+
+#[derive(Debug)]
+struct Lanes<K> {
+    changed: VecDeque<K>,
+    retries: BTreeMap<K, Instant>,
+    claimed: BTreeSet<K>,
+}
+
+/// The sole right to reconcile a key, until dropped.
+#[derive(Debug)]
+pub struct Claim<'q, K: Ord + Clone> {
+    queue: &'q WorkQueue<K>,
+    key: K,
+}
+
+impl<K> Default for WorkQueue<K> {
+    fn default() -> Self {
+        let lanes = Lanes { changed: VecDeque::new(), retries: BTreeMap::new(), claimed: BTreeSet::new() };
+        Self { lanes: Mutex::new(lanes), wake: Notify::new() }
+    }
+}
+
+impl<K: Ord + Clone> WorkQueue<K> {
+    /// Queues a key whose object changed, ahead of all retries and in place of its own.
+    pub fn changed(&self, key: K) {
+        let mut lanes = self.lanes();
+        lanes.retries.remove(&key);
+        if !lanes.changed.contains(&key) {
+            lanes.changed.push_back(key);
+        }
+        self.wake.notify_waiters();
+    }
+
+    /// Waits for the most urgent key that nobody holds.
+    pub async fn next(&self) -> Claim<'_, K> {
+        loop {
+            let woken = self.wake.notified();
+            let next = self.lanes().take_next(Instant::now());
+            match next {
+                Ok(key) => return Claim { queue: self, key },
+                Err(Some(first_retry)) => drop(timeout_at(first_retry, woken).await),
+                Err(None) => woken.await,
+            }
+        }
+    }
+
+    /// Claims a key for a routine check, unless it is being worked on or soon will be.
+    pub fn claim_idle(&self, key: K) -> Option<Claim<'_, K>> {
+        let mut lanes = self.lanes();
+        let is_queued = lanes.retries.contains_key(&key) || lanes.changed.contains(&key);
+        (!is_queued && lanes.claimed.insert(key.clone())).then(|| Claim { queue: self, key })
+    }
+
+    fn lanes(&self) -> MutexGuard<'_, Lanes<K>> {
+        self.lanes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<K: Ord + Clone> Lanes<K> {
+    /// A key to work on, or else when the first retry is due.
+    fn take_next(&mut self, now: Instant) -> Result<K, Option<Instant>> {
+        let first_changed = self.changed.iter().position(|key| !self.claimed.contains(key));
+        let key = match first_changed.and_then(|index| self.changed.remove(index)) {
+            Some(key) => key,
+            None => {
+                let unclaimed = self.retries.iter().filter(|(key, _)| !self.claimed.contains(key));
+                match unclaimed.min_by_key(|(_, due)| **due) {
+                    Some((key, due)) if *due <= now => key.clone(),
+                    waiting => return Err(waiting.map(|(_, due)| *due)),
+                }
+            }
+        };
+        self.retries.remove(&key);
+        self.claimed.insert(key.clone());
+        Ok(key)
+    }
+}
+
+impl<K: Ord + Clone> Claim<'_, K> {
+    /// The claimed key.
+    pub fn key(&self) -> &K {
+        &self.key
+    }
+
+    /// Gives the key back, to be handed out again after `delay`.
+    pub fn retry_after(self, delay: Duration) {
+        self.queue.lanes().retries.insert(self.key.clone(), Instant::now() + delay);
+    }
+}
+
+impl<K: Ord + Clone> Drop for Claim<'_, K> {
+    fn drop(&mut self) {
+        self.queue.lanes().claimed.remove(&self.key);
+        self.queue.wake.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn drain(queue: &WorkQueue<&'static str>) -> Vec<&'static str> {
+        std::iter::from_fn(|| queue.next().now_or_never().map(|claim| *claim.key())).collect()
+    }
+
+    #[tokio::test]
+    async fn changes_go_before_retries_and_each_key_goes_once() {
+        let queue = WorkQueue::default();
+        queue.claim_idle("due").unwrap().retry_after(Duration::ZERO);
+        queue.claim_idle("later").unwrap().retry_after(Duration::from_secs(3600));
+        queue.claim_idle("edited").unwrap().retry_after(Duration::from_secs(3600));
+        for key in ["new", "edited", "new"] {
+            queue.changed(key);
+        }
+        assert_eq!(drain(&queue), ["new", "edited", "due"]);
+        assert!(queue.claim_idle("later").is_none(), "a drift check must not undo the backoff");
+    }
+
+    #[tokio::test]
+    async fn a_change_during_a_reconcile_waits_for_it_and_is_not_lost() {
+        let queue = WorkQueue::default();
+        let claim = queue.claim_idle("web").unwrap();
+        queue.changed("web");
+        let mut waiting = Box::pin(queue.next());
+        assert!((&mut waiting).now_or_never().is_none());
+        drop(claim);
+        assert_eq!(*waiting.await.key(), "web");
+    }
+
+    #[tokio::test]
+    async fn a_retry_wakes_a_waiting_worker() {
+        let queue = WorkQueue::default();
+        queue.claim_idle("web").unwrap().retry_after(Duration::from_millis(20));
+        assert_eq!(*queue.next().await.key(), "web");
+    }
+}

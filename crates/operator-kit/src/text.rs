@@ -1,0 +1,46 @@
+//! Outside text made fit for a log line, an Event or a terminal.
+
+use std::error::Error;
+
+/// Quotes a user's value, with control characters escaped and a long one cut short.
+pub fn quoted(value: &str) -> String {
+    format!("{:?}", shortened(value, 80))
+}
+
+/// At most `limit` characters, the last an ellipsis if any were cut.
+pub fn shortened(text: &str, limit: usize) -> String {
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// An error and its causes on one line. Causes that a library already printed are left out.
+pub fn causes(error: &(dyn Error + 'static)) -> String {
+    let mut line = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !line.contains(&cause) {
+            line = format!("{line}: {cause}");
+        }
+    }
+    one_line(&line)
+}
+
+/// Replaces each run of white space and control characters with one space.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_cannot_steer_a_terminal_or_flood_an_event() {
+        assert_eq!(quoted("a\u{1b}[2J\nb"), r#""a\u{1b}[2J\nb""#);
+        assert_eq!(quoted(&"é".repeat(5000)), format!("\"{}…\"", "é".repeat(79)));
+        assert_eq!(one_line("a\r\n\u{1b} b "), "a b");
+    }
+}

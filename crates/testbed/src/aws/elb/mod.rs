@@ -1,0 +1,219 @@
+//! ELBv2 and the tagging API, as strict as AWS's documentation. Where that is silent, the
+//! simulator takes the reading that is harder on a client.
+
+mod describe;
+mod rules;
+
+use std::collections::BTreeMap;
+
+use super::REGION;
+use super::wire::{self, Params, Refusal};
+
+type Pairs = BTreeMap<String, String>;
+type Result<T> = std::result::Result<T, Refusal>;
+
+#[derive(Debug, Default)]
+pub struct Account {
+    load_balancers: Vec<LoadBalancer>,
+    target_groups: Vec<TargetGroup>,
+    listeners: Vec<Listener>,
+}
+
+#[derive(Debug)]
+struct LoadBalancer {
+    arn: String,
+    name: String,
+    dns_name: String,
+    scheme: String,
+    r#type: String,
+    tags: Pairs,
+    attributes: Pairs,
+}
+
+#[derive(Debug)]
+struct TargetGroup {
+    arn: String,
+    name: String,
+    protocol: String,
+    port: String,
+    target_type: String,
+    attributes: Pairs,
+}
+
+#[derive(Debug)]
+struct Listener {
+    arn: String,
+    load_balancer: String,
+    protocol: String,
+    port: String,
+    target_group: String,
+    attributes: Pairs,
+}
+
+impl Account {
+    /// Answers one ELBv2 request.
+    pub fn query(&mut self, action: &str, params: &Params) -> Result<String> {
+        let result = match action {
+            "CreateLoadBalancer" => self.create_load_balancer(params),
+            "CreateTargetGroup" => self.create_target_group(params),
+            "CreateListener" => self.create_listener(params),
+            "DeleteLoadBalancer" => self.delete_load_balancer(params.required("LoadBalancerArn")?),
+            "DeleteTargetGroup" => self.delete_target_group(params.required("TargetGroupArn")?),
+            "DeleteListener" => self.delete_listener(params.required("ListenerArn")?),
+            "DescribeLoadBalancers" => self.describe_load_balancers(params),
+            "DescribeTargetGroups" => self.describe_target_groups(params),
+            "DescribeListeners" => self.describe_listeners(params),
+            "DescribeTags" => self.describe_tags(params),
+            "DescribeLoadBalancerAttributes" => {
+                Ok(attributes(&self.load_balancer(params.required("LoadBalancerArn")?)?.attributes))
+            }
+            "DescribeTargetGroupAttributes" => {
+                Ok(attributes(&self.target_group(params.required("TargetGroupArn")?)?.attributes))
+            }
+            "DescribeListenerAttributes" => Ok(attributes(&self.listener(params.required("ListenerArn")?)?.attributes)),
+            "ModifyLoadBalancerAttributes" => self.modify_load_balancer(params.required("LoadBalancerArn")?, params),
+            "ModifyTargetGroupAttributes" => self.modify_target_group(params.required("TargetGroupArn")?, params),
+            "ModifyListenerAttributes" => self.modify_listener(params.required("ListenerArn")?, params),
+            _ => Err(Refusal::new("InvalidAction", format!("{action} is not simulated"))),
+        };
+        Ok(wire::response(action, &result?))
+    }
+
+    fn create_load_balancer(&mut self, params: &Params) -> Result<String> {
+        let name = rules::name(params.required("Name")?)?;
+        if self.load_balancers.iter().any(|other| other.name == name) {
+            return Err(Refusal::new("DuplicateLoadBalancerName", "A load balancer with the same name already exists"));
+        }
+        let (r#type, scheme) =
+            (params.get("Type").unwrap_or("application"), params.get("Scheme").unwrap_or("internet-facing"));
+        let id = new_id();
+        let (short_type, dns_name) = match r#type {
+            "network" => ("net", format!("{name}-{id}.elb.{REGION}.amazonaws.com")),
+            _ => ("app", format!("{name}-{}.{REGION}.elb.amazonaws.com", fastrand::u32(..))),
+        };
+        let created = LoadBalancer {
+            arn: arn(&format!("loadbalancer/{short_type}/{name}/{id}")),
+            name: name.to_owned(),
+            dns_name,
+            scheme: scheme.to_owned(),
+            r#type: r#type.to_owned(),
+            tags: params.pairs("Tags").into_iter().collect(),
+            attributes: rules::new_load_balancer(scheme),
+        };
+        Ok(wire::list("LoadBalancers", [self.load_balancers.push_mut(created).to_xml()]))
+    }
+
+    fn create_target_group(&mut self, params: &Params) -> Result<String> {
+        let name = rules::name(params.required("Name")?)?;
+        let (protocol, target_type) = (params.required("Protocol")?, params.get("TargetType").unwrap_or("instance"));
+        let created = TargetGroup {
+            arn: arn(&format!("targetgroup/{name}/{}", new_id())),
+            name: name.to_owned(),
+            protocol: protocol.to_owned(),
+            port: params.required("Port")?.to_owned(),
+            target_type: target_type.to_owned(),
+            attributes: rules::new_target_group(protocol, target_type),
+        };
+        Ok(wire::list("TargetGroups", [self.target_groups.push_mut(created).to_xml(&[])]))
+    }
+
+    fn create_listener(&mut self, params: &Params) -> Result<String> {
+        let load_balancer = &self.load_balancer(params.required("LoadBalancerArn")?)?.arn;
+        let (protocol, port) = (params.required("Protocol")?, params.required("Port")?);
+        if self.listeners.iter().any(|other| other.load_balancer == *load_balancer && other.port == port) {
+            return Err(Refusal::new(
+                "DuplicateListener",
+                "A listener already exists on this port for this load balancer",
+            ));
+        }
+        let created = Listener {
+            arn: format!("{}/{}", load_balancer.replace(":loadbalancer/", ":listener/"), new_id()),
+            load_balancer: load_balancer.clone(),
+            protocol: protocol.to_owned(),
+            port: port.to_owned(),
+            target_group: self.target_group(params.required("DefaultActions.member.1.TargetGroupArn")?)?.arn.clone(),
+            attributes: rules::new_listener(protocol),
+        };
+        Ok(wire::list("Listeners", [self.listeners.push_mut(created).to_xml()]))
+    }
+
+    fn delete_load_balancer(&mut self, arn: &str) -> Result<String> {
+        if self.load_balancer(arn).is_ok_and(|found| rules::is_on(&found.attributes, "deletion_protection.enabled")) {
+            let message = format!("Load balancer '{arn}' cannot be deleted because deletion protection is enabled");
+            return Err(Refusal::new("OperationNotPermitted", message));
+        }
+        self.load_balancers.retain(|other| other.arn != arn);
+        self.listeners.retain(|listener| listener.load_balancer != arn);
+        Ok(String::new())
+    }
+
+    fn delete_target_group(&mut self, arn: &str) -> Result<String> {
+        if self.listeners.iter().any(|listener| listener.target_group == arn) {
+            return Err(Refusal::new(
+                "ResourceInUse",
+                format!("Target group '{arn}' is currently in use by a listener or a rule"),
+            ));
+        }
+        self.target_groups.retain(|other| other.arn != arn);
+        Ok(String::new())
+    }
+
+    fn delete_listener(&mut self, arn: &str) -> Result<String> {
+        self.listener(arn)?;
+        self.listeners.retain(|other| other.arn != arn);
+        Ok(String::new())
+    }
+
+    fn modify_load_balancer(&mut self, arn: &str, params: &Params) -> Result<String> {
+        let modified = rules::modify_load_balancer(&self.load_balancer(arn)?.attributes, &params.pairs("Attributes"))?;
+        self.load_balancers.iter_mut().filter(|it| it.arn == arn).for_each(|it| it.attributes = modified.clone());
+        Ok(attributes(&modified))
+    }
+
+    fn modify_target_group(&mut self, arn: &str, params: &Params) -> Result<String> {
+        let listeners = self.listeners.iter().filter(|listener| listener.target_group == arn);
+        let listener_protocols: Vec<_> = listeners.map(|listener| listener.protocol.as_str()).collect();
+        let modified =
+            rules::modify_target_group(self.target_group(arn)?, &listener_protocols, &params.pairs("Attributes"))?;
+        self.target_groups.iter_mut().filter(|it| it.arn == arn).for_each(|it| it.attributes = modified.clone());
+        Ok(attributes(&modified))
+    }
+
+    fn modify_listener(&mut self, arn: &str, params: &Params) -> Result<String> {
+        let modified = rules::merge(&self.listener(arn)?.attributes, &params.pairs("Attributes"))?;
+        self.listeners.iter_mut().filter(|it| it.arn == arn).for_each(|it| it.attributes = modified.clone());
+        Ok(attributes(&modified))
+    }
+
+    fn load_balancer(&self, arn: &str) -> Result<&LoadBalancer> {
+        self.load_balancers.iter().find(|it| it.arn == arn).ok_or_else(load_balancer_not_found)
+    }
+
+    fn target_group(&self, arn: &str) -> Result<&TargetGroup> {
+        let found = self.target_groups.iter().find(|it| it.arn == arn);
+        found.ok_or_else(|| Refusal::new("TargetGroupNotFound", "One or more target groups not found"))
+    }
+
+    fn listener(&self, arn: &str) -> Result<&Listener> {
+        self.listeners
+            .iter()
+            .find(|it| it.arn == arn)
+            .ok_or_else(|| Refusal::new("ListenerNotFound", "One or more listeners not found"))
+    }
+}
+
+fn load_balancer_not_found() -> Refusal {
+    Refusal::new("LoadBalancerNotFound", "One or more load balancers not found")
+}
+
+fn attributes(pairs: &Pairs) -> String {
+    wire::pairs("Attributes", pairs)
+}
+
+fn arn(resource: &str) -> String {
+    format!("arn:aws:elasticloadbalancing:{REGION}:123456789012:{resource}")
+}
+
+fn new_id() -> String {
+    format!("{:016x}", fastrand::u64(..))
+}

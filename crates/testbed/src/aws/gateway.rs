@@ -1,0 +1,285 @@
+//! What stands before every AWS service: credentials, IAM, the journal, and things going wrong.
+//! Key ids and session tokens are checked; signatures are not.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::elb::Account;
+use super::wire::{self, Params, Refusal, element, text};
+
+pub const STATIC_KEY_ID: &str = "AKIATESTBEDOPERATOR0";
+/// What STS hands out for [`WEB_IDENTITY_TOKEN`]. It works only with [`ROLE_SESSION_TOKEN`].
+pub const ROLE_KEY_ID: &str = "ASIATESTBEDOPERATOR0";
+pub const ROLE_SESSION_TOKEN: &str = "dummy-session-token";
+pub const WEB_IDENTITY_TOKEN: &str = "dummy-web-identity-token";
+pub(super) const ADMIN_KEY_ID: &str = "AKIATESTBEDADMIN0000";
+
+/// A way for a request to go wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Throttle,
+    Deny,
+    /// HTTP 503 with an HTML page, as from a proxy.
+    Outage,
+    /// `InvalidConfigurationRequest` with this message, for a rule outside the simulator's sight.
+    Refuse(&'static str),
+    Delay(Duration),
+    /// The reply that the same request got before, if it was ever made.
+    Stale,
+    /// At most this many entries per page.
+    SmallPages(usize),
+    /// The request takes effect, and then the connection breaks.
+    LostReply,
+}
+
+/// One entry of the journal.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub at: Instant,
+    pub operation: String,
+    pub key_id: String,
+    pub region: String,
+    /// The resource that a Query request names.
+    pub arn: Option<String>,
+    /// The attributes that it sets.
+    pub attributes: BTreeMap<String, String>,
+    /// `None` until it is answered.
+    pub status: Option<u16>,
+}
+
+impl Call {
+    pub fn is_write(&self) -> bool {
+        !["Describe", "Get", "AssumeRole"].iter().any(|verb| self.operation.starts_with(verb))
+    }
+}
+
+pub(super) enum Backend {
+    Simulator(Mutex<Account>),
+    Moto { url: String, http: reqwest::Client },
+}
+
+pub(super) struct Gateway {
+    backend: Backend,
+    state: Mutex<GatewayState>,
+}
+
+#[derive(Default)]
+pub(super) struct GatewayState {
+    pub policy: Option<BTreeSet<String>>,
+    /// What each fault is about, and how many more requests it strikes.
+    pub faults: Vec<(String, Fault, usize)>,
+    pub journal: Vec<Call>,
+    last_replies: BTreeMap<String, Reply>,
+}
+
+type Reply = (u16, String);
+
+struct Request {
+    headers: HeaderMap,
+    body: String,
+    operation: String,
+    key_id: String,
+    region: String,
+    service: String,
+    /// The tagging API speaks JSON; the others, Query.
+    is_json: bool,
+}
+
+pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: String) -> Response {
+    let request = Request::parse(headers, body);
+    let content_type = if request.is_json { "application/x-amz-json-1.1" } else { "text/xml" };
+    let reply = if request.key_id == ADMIN_KEY_ID {
+        Some(gateway.forward(&request).await)
+    } else {
+        gateway.serve(request).await
+    };
+    let Some((status, body)) = reply else {
+        let broken = futures::stream::iter([Err::<String, _>(std::io::Error::other("reply lost"))]);
+        return Body::from_stream(broken).into_response();
+    };
+    let request_id = format!("{:032x}", fastrand::u128(..));
+    let headers = [(header::CONTENT_TYPE.as_str(), content_type), ("x-amzn-requestid", &request_id)];
+    (StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), headers, body).into_response()
+}
+
+impl Gateway {
+    pub(super) fn new(backend: Backend) -> Self {
+        Self { backend, state: Mutex::default() }
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, GatewayState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` if the reply is lost.
+    async fn serve(&self, mut request: Request) -> Option<Reply> {
+        let call = request.call();
+        let at = call.at;
+        self.state().journal.push(call);
+        let fault = self.state().next_fault(&request);
+        match fault {
+            Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
+            Some(Fault::SmallPages(size)) => request.limit_pages(size),
+            _ => {}
+        }
+        let intercepted = self.state().intercept(&request, fault.as_ref());
+        let reply = match intercepted {
+            Some(reply) => reply,
+            None => {
+                let reply = self.forward(&request).await;
+                self.state().last_replies.insert(request.body, reply.clone());
+                reply
+            }
+        };
+        if let Some(call) = self.state().journal.iter_mut().rfind(|call| call.at == at) {
+            call.status = Some(reply.0);
+        }
+        (fault != Some(Fault::LostReply)).then_some(reply)
+    }
+
+    async fn forward(&self, request: &Request) -> Reply {
+        match &self.backend {
+            Backend::Simulator(account) => {
+                // Another region is another, empty, world.
+                let mut elsewhere = Account::default();
+                let mut here = account.lock().unwrap_or_else(PoisonError::into_inner);
+                let account = if request.region == super::REGION { &mut *here } else { &mut elsewhere };
+                let result = match (request.service.as_str(), request.operation.as_str()) {
+                    ("tagging", "GetResources") => {
+                        account.get_resources(&serde_json::from_str(&request.body).unwrap_or_default())
+                    }
+                    ("elasticloadbalancing", action) => account.query(action, &Params::parse(&request.body)),
+                    (service, action) => {
+                        Err(Refusal::new("InvalidAction", format!("{service}:{action} is not simulated")))
+                    }
+                };
+                result.map_or_else(|refusal| request.refuse(&refusal), |body| (200, body))
+            }
+            Backend::Moto { url, http } => {
+                let mut headers = request.headers.clone();
+                headers.remove(header::HOST);
+                headers.remove(header::CONTENT_LENGTH);
+                let exchange = async {
+                    let reply = http.post(url).headers(headers).body(request.body.clone()).send().await?;
+                    Ok((reply.status().as_u16(), reply.text().await?))
+                };
+                exchange.await.unwrap_or_else(|error: reqwest::Error| (502, error.to_string()))
+            }
+        }
+    }
+}
+
+impl GatewayState {
+    fn next_fault(&mut self, request: &Request) -> Option<Fault> {
+        let params = Params::parse(&request.body);
+        let concerns =
+            |about: &str| request.operation.contains(about) || params.0.values().any(|value| value.contains(about));
+        let (_, fault, left) = self.faults.iter_mut().find(|(about, _, left)| *left > 0 && concerns(about))?;
+        *left -= 1;
+        Some(fault.clone())
+    }
+
+    /// The reply, if the request never reaches its service.
+    fn intercept(&self, request: &Request, fault: Option<&Fault>) -> Option<Reply> {
+        let refuse = |status, query_code, json_code, message: String| {
+            Some(request.refuse(&Refusal {
+                status,
+                code: if request.is_json { json_code } else { query_code },
+                message,
+            }))
+        };
+        if fault == Some(&Fault::Outage) {
+            return Some((503, "<html><body><h1>503 Service Unavailable</h1></body></html>".to_owned()));
+        }
+        if request.operation == "AssumeRoleWithWebIdentity" {
+            return Some(assume_role(request));
+        }
+        let token = request.headers.get("x-amz-security-token").and_then(|token| token.to_str().ok());
+        if !matches!((request.key_id.as_str(), token), (STATIC_KEY_ID, None) | (ROLE_KEY_ID, Some(ROLE_SESSION_TOKEN)))
+        {
+            let message = "The security token included in the request is invalid.".to_owned();
+            return refuse(403, "InvalidClientTokenId", "UnrecognizedClientException", message);
+        }
+        let action = format!("{}:{}", if request.is_json { "tag" } else { &request.service }, request.operation);
+        if fault == Some(&Fault::Deny) || self.policy.as_ref().is_some_and(|allowed| !allowed.contains(&action)) {
+            let message =
+                format!("User: arn:aws:iam::123456789012:user/operator is not authorized to perform: {action}");
+            return refuse(if request.is_json { 400 } else { 403 }, "AccessDenied", "AccessDeniedException", message);
+        }
+        match fault? {
+            Fault::Throttle => refuse(400, "Throttling", "ThrottledException", "Rate exceeded".to_owned()),
+            Fault::Refuse(message) => Some(request.refuse(&Refusal::configuration(*message))),
+            Fault::Stale => self.last_replies.get(&request.body).cloned(),
+            _ => None,
+        }
+    }
+}
+
+fn assume_role(request: &Request) -> Reply {
+    if Params::parse(&request.body).get("WebIdentityToken") != Some(WEB_IDENTITY_TOKEN) {
+        return request.refuse(&Refusal::new("InvalidIdentityToken", "Couldn't verify the token"));
+    }
+    let expiration = Timestamp::now() + SignedDuration::from_hours(1);
+    let credentials = text("AccessKeyId", ROLE_KEY_ID)
+        + &text("SecretAccessKey", "dummy-role-secret")
+        + &text("SessionToken", ROLE_SESSION_TOKEN)
+        + &text("Expiration", expiration);
+    let user = text("Arn", "arn:aws:sts::123456789012:assumed-role/operator/session")
+        + &text("AssumedRoleId", "AROATESTBED:session");
+    (
+        200,
+        wire::response(&request.operation, &(element("Credentials", credentials) + &element("AssumedRoleUser", user))),
+    )
+}
+
+impl Request {
+    fn parse(headers: HeaderMap, body: String) -> Self {
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let target = header("x-amz-target").and_then(|target| target.rsplit('.').next());
+        let operation =
+            target.map(str::to_owned).or_else(|| Params::parse(&body).0.remove("Action")).unwrap_or_default();
+        // Credential=<key id>/<date>/<region>/<service>/aws4_request
+        let scope = header("authorization").and_then(|value| value.split("Credential=").nth(1)).unwrap_or_default();
+        let [key_id, region, service] = [0, 2, 3].map(|n| scope.split('/').nth(n).unwrap_or_default().to_owned());
+        Self { is_json: target.is_some(), headers, body, operation, key_id, region, service }
+    }
+
+    fn call(&self) -> Call {
+        let params = Params::parse(&self.body);
+        Call {
+            at: Instant::now(),
+            operation: self.operation.clone(),
+            key_id: self.key_id.clone(),
+            region: self.region.clone(),
+            arn: ["LoadBalancerArn", "TargetGroupArn", "ListenerArn"]
+                .iter()
+                .find_map(|name| params.get(name))
+                .map(str::to_owned),
+            attributes: params.pairs("Attributes").into_iter().collect(),
+            status: None,
+        }
+    }
+
+    fn limit_pages(&mut self, size: usize) {
+        if let Ok(Value::Object(mut body)) = serde_json::from_str(&self.body) {
+            body.insert("ResourcesPerPage".to_owned(), size.into());
+            self.body = Value::Object(body).to_string();
+        } else {
+            let mut params = Params::parse(&self.body);
+            params.0.insert("PageSize".to_owned(), size.to_string());
+            self.body = form_urlencoded::Serializer::new(String::new()).extend_pairs(params.0).finish();
+        }
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> Reply {
+        (refusal.status, if self.is_json { refusal.to_json() } else { refusal.to_xml() })
+    }
+}

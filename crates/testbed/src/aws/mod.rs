@@ -1,0 +1,184 @@
+//! An AWS account on loopback: our strict simulator or moto, behind one [`gateway`] that checks
+//! credentials and IAM, keeps the journal and injects faults.
+
+mod elb;
+mod gateway;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+
+use self::gateway::{ADMIN_KEY_ID, Backend, Gateway};
+pub use self::gateway::{Call, Fault, ROLE_KEY_ID, ROLE_SESSION_TOKEN, STATIC_KEY_ID, WEB_IDENTITY_TOKEN};
+pub use self::wire::Xml;
+use crate::child::{Child, Scratch, clean_command, free_port};
+use crate::tool;
+
+pub const REGION: &str = "eu-west-1";
+
+/// A client for loopback, which no proxy setting can divert.
+pub(crate) fn http() -> Result<reqwest::Client> {
+    Ok(reqwest::Client::builder().no_proxy().timeout(std::time::Duration::from_secs(30)).build()?)
+}
+
+/// One account. It stops when dropped.
+pub struct Cloud {
+    pub url: String,
+    gateway: Arc<Gateway>,
+    server: JoinHandle<std::io::Result<()>>,
+    http: reqwest::Client,
+    subnet: String,
+    vpc: String,
+    _moto: Option<(Child, Scratch)>,
+}
+
+impl Cloud {
+    /// ELBv2 and the tagging API as AWS documents them.
+    pub async fn simulator() -> Result<Self> {
+        Self::serve(Backend::Simulator(Default::default()), None).await
+    }
+
+    /// AWS as moto's authors understood it.
+    pub async fn moto() -> Result<Self> {
+        let scratch = Scratch::new()?;
+        let port = free_port()?;
+        let mut command = clean_command(tool("moto_server")?, scratch.path());
+        command.args(["--host", "127.0.0.1", "--port", &port.to_string()]).env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false");
+        let mut moto = Child::spawn("moto", &mut command, &scratch)?;
+        moto.ready(async |_| Ok(tokio::net::TcpStream::connect(("127.0.0.1", port)).await?)).await?;
+
+        let backend = Backend::Moto { url: format!("http://127.0.0.1:{port}"), http: http()? };
+        let mut cloud = Self::serve(backend, Some((moto, scratch))).await?;
+        let subnets = cloud.query("ec2", "2016-11-15", "DescribeSubnets", &[]).await?;
+        (cloud.subnet, cloud.vpc) = (subnets.first("subnetId")?, subnets.first("vpcId")?);
+        Ok(cloud)
+    }
+
+    async fn serve(backend: Backend, moto: Option<(Child, Scratch)>) -> Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let gateway = Arc::new(Gateway::new(backend));
+        let routes = axum::Router::new().fallback(gateway::handle).with_state(gateway.clone());
+        let server = tokio::spawn(axum::serve(listener, routes).into_future());
+        let (subnet, vpc) = ("subnet-0123456789abcdef0".to_owned(), "vpc-0123456789abcdef0".to_owned());
+        Ok(Self { url, gateway, server, http: http()?, subnet, vpc, _moto: moto })
+    }
+
+    /// Points an AWS client here, with dummy static keys.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("AWS_ENDPOINT_URL", self.url.clone()),
+            ("AWS_REGION", REGION.to_owned()),
+            ("AWS_ACCESS_KEY_ID", STATIC_KEY_ID.to_owned()),
+            ("AWS_SECRET_ACCESS_KEY", "dummy-secret".to_owned()),
+            ("AWS_EC2_METADATA_DISABLED", "true".to_owned()),
+        ]
+    }
+
+    pub fn subnet(&self) -> &str {
+        &self.subnet
+    }
+
+    pub fn vpc(&self) -> &str {
+        &self.vpc
+    }
+
+    /// Denies every IAM action but these. By default all are allowed.
+    pub fn allow_only(&self, actions: &[&str]) {
+        self.gateway.state().policy = Some(actions.iter().map(ToString::to_string).collect());
+    }
+
+    /// Makes the next `times` requests fail whose operation or body contains `about`.
+    pub fn inject_times(&self, times: usize, about: &str, fault: Fault) {
+        self.gateway.state().faults.push((about.to_owned(), fault, times));
+    }
+
+    /// Like [`Self::inject_times`], until [`Self::heal`].
+    pub fn inject(&self, about: &str, fault: Fault) {
+        self.inject_times(usize::MAX, about, fault);
+    }
+
+    /// Ends every fault and lifts the IAM policy.
+    pub fn heal(&self) {
+        let mut state = self.gateway.state();
+        state.faults.clear();
+        state.policy = None;
+    }
+
+    /// Every call that was not the administrator's, oldest first.
+    pub fn journal(&self) -> Vec<Call> {
+        self.gateway.state().journal.clone()
+    }
+
+    /// Returns the journal and starts a new one.
+    pub fn take_journal(&self) -> Vec<Call> {
+        std::mem::take(&mut self.gateway.state().journal)
+    }
+
+    /// The journal's attempts to change something.
+    pub fn writes(&self) -> Vec<Call> {
+        self.journal().into_iter().filter(Call::is_write).collect()
+    }
+
+    /// Calls ELBv2 as the administrator, whom neither policy nor faults touch.
+    pub async fn elb(&self, action: &str, params: &[(&str, &str)]) -> Result<Xml> {
+        self.query("elasticloadbalancing", "2015-12-01", action, params).await
+    }
+
+    /// The attributes of a load balancer, target group or listener.
+    pub async fn attributes(&self, arn: &str) -> Result<BTreeMap<String, String>> {
+        let kind = kind_of(arn)?;
+        let reply = self.elb(&format!("Describe{kind}Attributes"), &[(&format!("{kind}Arn"), arn)]).await?;
+        Ok(reply.all("Key")?.into_iter().zip(reply.all("Value")?).collect())
+    }
+
+    /// Sets attributes as someone in the console would.
+    pub async fn set_attributes(&self, arn: &str, attributes: &[(&str, &str)]) -> Result<()> {
+        let kind = kind_of(arn)?;
+        let (arn_param, members) = (format!("{kind}Arn"), members("Attributes", attributes));
+        let params: Vec<_> =
+            members.iter().map(|(name, value)| (name.as_str(), *value)).chain([(arn_param.as_str(), arn)]).collect();
+        self.elb(&format!("Modify{kind}Attributes"), &params).await.map(drop)
+    }
+
+    async fn query(&self, service: &str, version: &str, action: &str, params: &[(&str, &str)]) -> Result<Xml> {
+        let body = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("Action", action), ("Version", version)])
+            .extend_pairs(params)
+            .finish();
+        let credential = format!(
+            "AWS4-HMAC-SHA256 Credential={ADMIN_KEY_ID}/20260101/{REGION}/{service}/aws4_request, SignedHeaders=host, Signature=0"
+        );
+        let request = self.http.post(&self.url).header("authorization", credential);
+        let reply = request.header("content-type", "application/x-www-form-urlencoded").body(body).send().await?;
+        let (status, text) = (reply.status(), reply.text().await?);
+        ensure!(status.is_success(), "{action}: {status}: {text}");
+        Ok(Xml(text))
+    }
+}
+
+impl Drop for Cloud {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+/// Key-value pairs as a list parameter of the Query protocol.
+pub(crate) fn members<'a>(list: &str, pairs: &[(&'a str, &'a str)]) -> Vec<(String, &'a str)> {
+    let member =
+        |(n, &(key, value))| [(format!("{list}.member.{n}.Key"), key), (format!("{list}.member.{n}.Value"), value)];
+    (1..).zip(pairs).flat_map(member).collect()
+}
+
+fn kind_of(arn: &str) -> Result<&'static str> {
+    let kinds = [(":loadbalancer/", "LoadBalancer"), (":targetgroup/", "TargetGroup"), (":listener/", "Listener")];
+    kinds
+        .into_iter()
+        .find(|(marker, _)| arn.contains(marker))
+        .map(|(_, kind)| kind)
+        .with_context(|| format!("{arn} is no ELBv2 ARN"))
+}

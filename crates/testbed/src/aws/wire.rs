@@ -1,0 +1,108 @@
+//! AWS's Query and JSON protocols, as far as the stand-ins need them.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use anyhow::{Context, Result};
+
+/// The parameters of a Query request.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Params(pub BTreeMap<String, String>);
+
+impl Params {
+    pub fn parse(body: &str) -> Self {
+        Self(form_urlencoded::parse(body.as_bytes()).into_owned().collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub fn required(&self, name: &str) -> Result<&str, Refusal> {
+        self.get(name).ok_or_else(|| Refusal::validation(format!("{name} must be specified")))
+    }
+
+    pub fn list(&self, name: &str) -> Vec<&str> {
+        (1..).map_while(|n| self.get(&format!("{name}.member.{n}"))).collect()
+    }
+
+    pub fn pairs(&self, name: &str) -> Vec<(String, String)> {
+        let pair = |n| {
+            let value = self.get(&format!("{name}.member.{n}.Value")).unwrap_or_default();
+            Some((self.get(&format!("{name}.member.{n}.Key"))?.to_owned(), value.to_owned()))
+        };
+        (1..).map_while(pair).collect()
+    }
+}
+
+/// An error that AWS reports in its own format.
+#[derive(Debug)]
+pub struct Refusal {
+    pub status: u16,
+    pub code: &'static str,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { status: 400, code, message: message.into() }
+    }
+
+    pub fn validation(message: impl Into<String>) -> Self {
+        Self::new("ValidationError", message)
+    }
+
+    pub fn configuration(message: impl Into<String>) -> Self {
+        Self::new("InvalidConfigurationRequest", message)
+    }
+
+    pub fn to_xml(&self) -> String {
+        element(
+            "ErrorResponse",
+            element("Error", text("Type", "Sender") + &text("Code", self.code) + &text("Message", &self.message)),
+        )
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::json!({"__type": self.code, "Message": self.message}).to_string()
+    }
+}
+
+/// An element around other elements.
+pub fn element(name: &str, inner: impl Display) -> String {
+    format!("<{name}>{inner}</{name}>")
+}
+
+/// An element around text.
+pub fn text(name: &str, value: impl Display) -> String {
+    element(name, value.to_string().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+}
+
+pub fn list(name: &str, members: impl IntoIterator<Item = String>) -> String {
+    element(name, members.into_iter().map(|member| element("member", member)).collect::<String>())
+}
+
+pub fn pairs(name: &str, pairs: &BTreeMap<String, String>) -> String {
+    list(name, pairs.iter().map(|(key, value)| text("Key", key) + &text("Value", value)))
+}
+
+pub fn response(action: &str, result: &str) -> String {
+    element(&format!("{action}Response"), element(&format!("{action}Result"), result))
+}
+
+/// A reply to the administrator.
+#[derive(Debug)]
+pub struct Xml(pub(super) String);
+
+impl Xml {
+    /// The text of every element with this name.
+    pub fn all(&self, name: &str) -> Result<Vec<String>> {
+        let document = roxmltree::Document::parse(&self.0)?;
+        let named = document.descendants().filter(|node| node.tag_name().name() == name);
+        Ok(named.map(|node| node.text().unwrap_or_default().to_owned()).collect())
+    }
+
+    pub fn first(&self, name: &str) -> Result<String> {
+        self.all(name)?.into_iter().next().with_context(|| format!("no {name} in {}", self.0))
+    }
+}

@@ -1,0 +1,51 @@
+//! The demo: one scene per operator, on one real control plane. `cargo xtask demo` builds and runs it.
+
+mod nlb;
+mod stage;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use testbed::Cluster;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::stage::Stage;
+
+#[derive(Parser)]
+struct Args {
+    /// The operators whose scenes to play
+    #[arg(required = true)]
+    operators: Vec<String>,
+    /// Leave everything up until Ctrl-C
+    #[arg(long)]
+    keep: bool,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let args = Args::parse();
+    println!("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
+    let mut stage = Stage::new(Cluster::start().await?);
+    println!("    API server: {}", stage.cluster.url());
+    for operator in &args.operators {
+        println!("\n=== {operator} ===");
+        let result = match operator.as_str() {
+            nlb::OPERATOR => nlb::play(&mut stage).await,
+            _ => bail!("{operator} has no scene"),
+        };
+        if result.is_err() {
+            stage.operators.iter().for_each(|operator| eprintln!("The operator's log ends:\n{}", operator.log_tail()));
+        }
+        result?;
+    }
+    println!("\nEvery step succeeded.");
+
+    if args.keep {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        println!("\nEverything is still up. In another terminal:\n\n{}\nCtrl-C stops it all.", stage.environment()?);
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+    Ok(())
+}

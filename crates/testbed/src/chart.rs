@@ -1,0 +1,46 @@
+//! An operator's Helm chart, rendered or installed by the real Helm.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::{Cluster, Output, workspace_root};
+
+/// A release of `charts/<crate>` that is named after the crate, as the manual names it.
+pub struct Chart<'a> {
+    pub cluster: &'a Cluster,
+    pub name: &'a str,
+    pub namespace: &'a str,
+    pub values: Value,
+}
+
+impl Chart<'_> {
+    /// Runs `helm <verb> <release> <chart>` with the chart's CI values and ours.
+    pub async fn helm(&self, verb: &str) -> Result<Output> {
+        let chart = workspace_root()?.join("charts").join(self.name).display().to_string();
+        let least = format!("{chart}/ci/default-values.yaml");
+        let args = [verb, self.name, &chart, "--namespace", self.namespace, "--values", &least, "--values", "-"];
+        self.cluster.run_tool("helm", &args, &self.values.to_string()).await
+    }
+
+    pub async fn uninstall(&self) -> Result<()> {
+        let args = ["uninstall", self.name, "--namespace", self.namespace];
+        self.cluster.run_tool("helm", &args, "").await?.success().map(drop)
+    }
+
+    /// The rendered objects.
+    pub async fn render(&self) -> Result<Vec<Value>> {
+        let documents = serde_saphyr::from_multiple::<Value>(&self.helm("template").await?.success()?)?;
+        Ok(documents.into_iter().filter(Value::is_object).collect())
+    }
+
+    /// Applies what an operator outside a pod needs: CRDs, ServiceAccount and RBAC. Returns that
+    /// ServiceAccount's kubeconfig.
+    pub async fn grant(&self) -> Result<PathBuf> {
+        for object in self.render().await?.iter().filter(|object| object["kind"] != "Deployment") {
+            self.cluster.apply(self.namespace, &object.to_string()).await?;
+        }
+        self.cluster.kubeconfig_of(self.namespace, self.name).await
+    }
+}

@@ -1,0 +1,259 @@
+//! A real control plane: etcd, kube-apiserver and kube-controller-manager. There is no kubelet.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::authentication::v1::TokenRequest;
+use k8s_openapi::api::core::v1::{Event, Namespace, ServiceAccount};
+use kube::api::{DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::{ApiResource, GroupVersionKind};
+use kube::{Api, Client, Config};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use crate::child::{Child, Output, Scratch, clean_command, free_port};
+use crate::tool;
+
+const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,deployment,replicaset,daemonset";
+
+/// Records who asked for what, for ServiceAccounts alone.
+const AUDIT_POLICY: &str = "
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived, ResponseStarted]
+rules:
+- {level: Metadata, userGroups: ['system:serviceaccounts']}
+";
+
+/// An administrator's handle on a control plane, which stops when its last handle is dropped.
+#[derive(Clone)]
+pub struct Cluster {
+    pub client: Client,
+    plane: Arc<ControlPlane>,
+}
+
+struct ControlPlane {
+    _children: Vec<Child>,
+    url: String,
+    admin_kubeconfig: PathBuf,
+    scratch: Scratch,
+}
+
+/// One line of the audit log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub verb: String,
+    pub resource: String,
+    pub status: u64,
+}
+
+impl Request {
+    pub fn is_write(&self) -> bool {
+        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+    }
+}
+
+impl Cluster {
+    /// Starts a control plane of its own, for a test that changes something cluster-wide.
+    pub async fn start() -> Result<Self> {
+        Self::connect(ControlPlane::start().await?).await
+    }
+
+    /// The control plane that all tests of this process share, each in its own namespace.
+    pub async fn shared() -> Result<Self> {
+        static SHARED: OnceCell<Arc<ControlPlane>> = OnceCell::const_new();
+        // A client is bound to its runtime, and each test has its own.
+        Self::connect(SHARED.get_or_try_init(ControlPlane::start).await?.clone()).await
+    }
+
+    async fn connect(plane: Arc<ControlPlane>) -> Result<Self> {
+        Ok(Self { client: client(&plane.admin_kubeconfig).await?, plane })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.plane.url
+    }
+
+    pub fn admin_kubeconfig(&self) -> &Path {
+        &self.plane.admin_kubeconfig
+    }
+
+    pub(crate) fn scratch(&self) -> &Scratch {
+        &self.plane.scratch
+    }
+
+    /// Creates a namespace that admits only `restricted` pods.
+    pub async fn create_namespace(&self, name: &str) -> Result<()> {
+        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        let namespace = serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}}))?;
+        Api::<Namespace>::all(self.client.clone()).create(&PostParams::default(), &namespace).await?;
+        Ok(())
+    }
+
+    /// Applies YAML documents, and waits until any CRD among them is served.
+    pub async fn apply(&self, namespace: &str, yaml: &str) -> Result<()> {
+        for object in serde_saphyr::from_multiple::<Value>(yaml)?.into_iter().filter(Value::is_object) {
+            let text = |pointer| {
+                object.pointer(pointer).and_then(Value::as_str).with_context(|| format!("no {pointer} in {object}"))
+            };
+            let (kind, name) = (text("/kind")?, text("/metadata/name")?);
+            let is_namespaced =
+                !(kind.starts_with("Cluster") || matches!(kind, "CustomResourceDefinition" | "Namespace"));
+            let namespace = is_namespaced.then(|| text("/metadata/namespace").unwrap_or(namespace));
+            let api = self.api(text("/apiVersion")?, kind, namespace);
+            api.patch(name, &PatchParams::apply("testbed").force(), &Patch::Apply(&object)).await?;
+            if kind == "CustomResourceDefinition" {
+                let version = format!("{}/{}", text("/spec/group")?, text("/spec/versions/0/name")?);
+                let served = self.api(&version, text("/spec/names/kind")?, None);
+                crate::eventually("the CRD to be served", async || Ok(served.list(&ListParams::default()).await?))
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An untyped API, such as `("fairlead.dev/v1alpha1", "NlbBinding", Some("shop"))`.
+    pub fn api(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
+            None => Api::all_with(self.client.clone(), &resource),
+        }
+    }
+
+    /// A kubeconfig with the rights and the default namespace of a pod of this ServiceAccount.
+    pub async fn kubeconfig_of(&self, namespace: &str, service_account: &str) -> Result<PathBuf> {
+        let request: TokenRequest =
+            serde_json::from_value(json!({"spec": {"audiences": [], "expirationSeconds": 7 * 86_400}}))?;
+        let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), namespace);
+        let granted = accounts.create_token_request(service_account, &PostParams::default(), &request).await?;
+        kubeconfig(self.scratch(), self.url(), namespace, &granted.status.context("no token")?.token)
+    }
+
+    /// The finished requests of the ServiceAccounts in a namespace, oldest first.
+    pub fn requests_from(&self, namespace: &str) -> Result<Vec<Request>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Line {
+            verb: String,
+            object_ref: Value,
+            response_status: Value,
+        }
+        let user = format!(r#""username":"system:serviceaccount:{namespace}:"#);
+        let log = std::fs::read_to_string(self.scratch().path().join("audit.log"))?;
+        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&user));
+        let request = |line| {
+            let Line { verb, object_ref, response_status } = serde_json::from_str(line)?;
+            let resource = object_ref["resource"].as_str().unwrap_or_default().to_owned();
+            Ok(Request { verb, resource, status: response_status["code"].as_u64().unwrap_or_default() })
+        };
+        whole_lines.map(request).collect()
+    }
+
+    /// The Events about one object, oldest first, each as `Type Reason: message`.
+    pub async fn events(&self, namespace: &str, name: &str) -> Result<Vec<String>> {
+        let about = ListParams::default().fields(&format!("involvedObject.name={name}"));
+        let events = Api::<Event>::namespaced(self.client.clone(), namespace).list(&about).await?;
+        let line = |event: Event| {
+            let [type_, reason, message] = [event.type_, event.reason, event.message].map(Option::unwrap_or_default);
+            format!("{type_} {reason}: {message}")
+        };
+        Ok(events.into_iter().map(line).collect())
+    }
+
+    /// Runs kubectl as the administrator.
+    pub async fn kubectl(&self, args: &[&str]) -> Result<Output> {
+        self.run_tool("kubectl", args, "").await
+    }
+
+    pub(crate) async fn run_tool(&self, name: &str, args: &[&str], stdin: &str) -> Result<Output> {
+        let mut command = clean_command(tool(name)?, self.scratch().path());
+        command.env("KUBECONFIG", self.admin_kubeconfig()).args(args);
+        Output::of(command, stdin).await
+    }
+}
+
+impl ControlPlane {
+    async fn start() -> Result<Arc<Self>> {
+        let scratch = Scratch::new()?;
+        let dir = scratch.path();
+        let command = |name| Ok::<_, anyhow::Error>(clean_command(tool(name)?, dir));
+
+        let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
+        let mut etcd = command("etcd")?;
+        etcd.args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url, "--unsafe-no-fsync"]);
+        etcd.args(["--listen-peer-urls", "http://127.0.0.1:0", "--data-dir"]).arg(dir.join("etcd"));
+        let mut etcd = Child::spawn("etcd", &mut etcd, &scratch)?;
+        etcd.ready(async |_| {
+            Ok(crate::aws::http()?.get(format!("{etcd_url}/health")).send().await?.error_for_status()?)
+        })
+        .await?;
+
+        let port = free_port()?;
+        let url = format!("https://127.0.0.1:{port}");
+        let token = format!("{:032x}", fastrand::u128(..));
+        let signing_key = rcgen::KeyPair::generate()?;
+        let mut apiserver = command("kube-apiserver")?;
+        apiserver.args(["--etcd-servers", &etcd_url, "--secure-port", &port.to_string()]).args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--service-account-issuer=https://kubernetes.default.svc",
+        ]);
+        for (flag, path) in [
+            ("--cert-dir", dir.to_owned()),
+            ("--audit-log-path", dir.join("audit.log")),
+            ("--audit-policy-file", scratch.write("audit.yaml", AUDIT_POLICY)?),
+            ("--token-auth-file", scratch.write("tokens.csv", &format!("{token},admin,admin,system:masters\n"))?),
+            ("--service-account-key-file", scratch.write("sa.pub", &signing_key.public_key_pem())?),
+            ("--service-account-signing-key-file", scratch.write("sa.key", &signing_key.serialize_pem())?),
+        ] {
+            apiserver.arg(flag).arg(path);
+        }
+        let admin_kubeconfig = kubeconfig(&scratch, &url, "default", &token)?;
+        let mut apiserver = Child::spawn("kube-apiserver", &mut apiserver, &scratch)?;
+        let is_ready = async |_: &Child| {
+            let request = axum::http::Request::get("/readyz").body(Vec::new())?;
+            let answer = client(&admin_kubeconfig).await?.request_text(request).await?;
+            ensure!(answer == "ok", "{answer}");
+            Ok(())
+        };
+        apiserver.ready(is_ready).await?;
+
+        let mut manager = command("kube-controller-manager")?;
+        manager
+            .args(["--leader-elect=false", "--secure-port=0", "--controllers", CONTROLLERS, "--kubeconfig"])
+            .arg(&admin_kubeconfig);
+        let mut manager = Child::spawn("kube-controller-manager", &mut manager, &scratch)?;
+        let accounts = Api::<ServiceAccount>::namespaced(client(&admin_kubeconfig).await?, "default");
+        manager.ready(async |_| Ok(accounts.get("default").await?)).await?;
+
+        Ok(Arc::new(Self { _children: vec![manager, apiserver, etcd], url, admin_kubeconfig, scratch }))
+    }
+}
+
+fn kubeconfig(scratch: &Scratch, url: &str, namespace: &str, token: &str) -> Result<PathBuf> {
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "testbed",
+        "clusters": [{"name": "testbed", "cluster": {"server": url, "certificate-authority": scratch.path().join("apiserver.crt")}}],
+        "users": [{"name": "user", "user": {"token": token}}],
+        "contexts": [{"name": "testbed", "context": {"cluster": "testbed", "user": "user", "namespace": namespace}}],
+    });
+    scratch.write("kubeconfig", &config.to_string())
+}
+
+async fn client(kubeconfig: &Path) -> Result<Client> {
+    let mut config =
+        Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default()).await?;
+    config.proxy_url = None;
+    Ok(Client::try_from(config)?)
+}

@@ -1,0 +1,21 @@
+//! Real Kubernetes control planes and stand-ins for the backends, for tests and the demo.
+//!
+//! Everything listens on loopback, and every child process gets a clean environment, so nothing
+//! here can reach a user's cluster or account. Children stop when their handle is dropped, or
+//! when this process dies in any way.
+
+pub mod aws;
+mod chart;
+mod child;
+mod cluster;
+pub mod load_balancers;
+mod operator;
+mod tools;
+mod wait;
+
+pub use self::chart::Chart;
+pub use self::child::Output;
+pub use self::cluster::{Cluster, Request};
+pub use self::operator::{Operator, RunningOperator};
+pub use self::tools::{tool, workspace_root};
+pub use self::wait::{eventually, eventually_eq};

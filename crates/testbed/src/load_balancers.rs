@@ -1,0 +1,208 @@
+//! Plays the controllers that give a Service its Network Load Balancer.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Service;
+use kube::Api;
+use kube::api::{Patch, PatchParams, PostParams};
+use serde_json::{Value, json};
+
+use crate::Cluster;
+use crate::aws::{Cloud, members};
+
+/// Who builds the load balancer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    CloudProvider,
+    LoadBalancerController,
+    AutoMode,
+}
+
+/// A Service port, with the protocols of its listener and target group.
+#[derive(Clone, Copy, Debug)]
+pub struct Port {
+    pub number: u16,
+    pub listener: &'static str,
+    pub target_group: &'static str,
+}
+
+impl Port {
+    pub const fn tcp(number: u16) -> Self {
+        Self { number, listener: "TCP", target_group: "TCP" }
+    }
+
+    pub const fn udp(number: u16) -> Self {
+        Self { number, listener: "UDP", target_group: "UDP" }
+    }
+
+    /// TLS ends at the listener, and goes on as `target_group`.
+    pub const fn tls(number: u16, target_group: &'static str) -> Self {
+        Self { number, listener: "TLS", target_group }
+    }
+}
+
+/// A Service to create, and the load balancer that its owner would build for it.
+#[derive(Clone, Debug)]
+pub struct Blueprint {
+    pub namespace: String,
+    pub name: String,
+    pub owner: Owner,
+    pub cluster_name: &'static str,
+    pub ports: Vec<Port>,
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// The ARNs of a load balancer and its parts.
+#[derive(Clone, Debug)]
+pub struct Nlb {
+    pub arn: String,
+    pub hostname: String,
+    /// By Service port.
+    pub target_groups: BTreeMap<u16, String>,
+    pub listeners: BTreeMap<u16, String>,
+    target_type: &'static str,
+}
+
+impl Blueprint {
+    /// The cloud provider's NLB, with TCP on port 80.
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            owner: Owner::CloudProvider,
+            cluster_name: "testbed",
+            ports: vec![Port::tcp(80)],
+            annotations: BTreeMap::from([(
+                "service.beta.kubernetes.io/aws-load-balancer-type".to_owned(),
+                "nlb".to_owned(),
+            )]),
+        }
+    }
+
+    pub fn owner(self, owner: Owner) -> Self {
+        Self { owner, ..self }
+    }
+
+    pub fn ports(self, ports: &[Port]) -> Self {
+        Self { ports: ports.to_vec(), ..self }
+    }
+
+    pub fn annotations(mut self, annotations: &[(&str, &str)]) -> Self {
+        self.annotations.extend(annotations.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        self
+    }
+
+    /// Creates the Service and its load balancer, and publishes the hostname.
+    pub async fn create(&self, cluster: &Cluster, cloud: &Cloud) -> Result<Nlb> {
+        let service = self.create_service(cluster).await?;
+        let nlb = self.create_nlb(cloud, &service).await?;
+        self.publish(cluster, &nlb.hostname).await?;
+        Ok(nlb)
+    }
+
+    /// Creates the Service alone, with its owner's class and finalizer.
+    pub async fn create_service(&self, cluster: &Cluster) -> Result<Service> {
+        let (class, finalizer) = match self.owner {
+            Owner::CloudProvider => (None, "service.kubernetes.io/load-balancer-cleanup"),
+            Owner::LoadBalancerController => (Some("service.k8s.aws/nlb"), "service.k8s.aws/resources"),
+            Owner::AutoMode => (Some("eks.amazonaws.com/nlb"), "service.eks.amazonaws.com/resources"),
+        };
+        let port = |port: &Port| {
+            let protocol = if port.listener == "UDP" { "UDP" } else { "TCP" };
+            json!({"name": format!("port-{}", port.number), "port": port.number, "protocol": protocol})
+        };
+        let service = serde_json::from_value(json!({
+            "metadata": {"name": self.name, "annotations": self.annotations, "finalizers": [finalizer]},
+            "spec": {"type": "LoadBalancer", "loadBalancerClass": class, "ports": self.ports.iter().map(port).collect::<Value>()},
+        }))?;
+        Ok(self.services(cluster).create(&PostParams::default(), &service).await?)
+    }
+
+    /// Builds the load balancer with its owner's tags.
+    pub async fn create_nlb(&self, cloud: &Cloud, service: &Service) -> Result<Nlb> {
+        let key = format!("{}/{}", self.namespace, self.name);
+        let cluster_tag = format!("kubernetes.io/cluster/{}", self.cluster_name);
+        let tags = match self.owner {
+            Owner::CloudProvider => [("kubernetes.io/service-name", &*key), (&cluster_tag, "owned")],
+            Owner::LoadBalancerController => {
+                [("service.k8s.aws/stack", &*key), ("elbv2.k8s.aws/cluster", self.cluster_name)]
+            }
+            Owner::AutoMode => {
+                [("service.eks.amazonaws.com/stack", &*key), ("eks:eks-cluster-name", self.cluster_name)]
+            }
+        };
+        self.create_nlb_tagged(cloud, service, &tags).await
+    }
+
+    pub async fn create_nlb_tagged(&self, cloud: &Cloud, service: &Service, tags: &[(&str, &str)]) -> Result<Nlb> {
+        let (name, target_type) = match self.owner {
+            Owner::CloudProvider => (format!("a{:031x}", fastrand::u128(..) >> 4), "instance"),
+            _ => (format!("k8s-{:.16}-{:08x}", self.name, fastrand::u32(..)), "ip"),
+        };
+        let tags = members("Tags", tags);
+        let mut params = vec![("Name", &*name), ("Type", "network"), ("Subnets.member.1", cloud.subnet())];
+        params.extend(tags.iter().map(|(name, value)| (name.as_str(), *value)));
+        let created = cloud.elb("CreateLoadBalancer", &params).await?;
+        let (arn, hostname) = (created.first("LoadBalancerArn")?, created.first("DNSName")?);
+        let mut nlb = Nlb { arn, hostname, target_groups: BTreeMap::new(), listeners: BTreeMap::new(), target_type };
+        for (port, allocated) in self.ports.iter().zip(service.spec.iter().flat_map(|spec| spec.ports.iter().flatten()))
+        {
+            let node_port = allocated.node_port.filter(|_| target_type == "instance");
+            nlb.add_port(cloud, *port, node_port.unwrap_or(allocated.port)).await?;
+        }
+        Ok(nlb)
+    }
+
+    /// Writes a hostname into the Service's status.
+    pub async fn publish(&self, cluster: &Cluster, hostname: &str) -> Result<()> {
+        let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": hostname}]}}});
+        self.services(cluster).patch_status(&self.name, &PatchParams::default(), &Patch::Merge(status)).await?;
+        Ok(())
+    }
+
+    fn services(&self, cluster: &Cluster) -> Api<Service> {
+        Api::namespaced(cluster.client.clone(), &self.namespace)
+    }
+}
+
+impl Nlb {
+    pub fn target_group(&self, port: u16) -> Result<&str> {
+        Ok(self.target_groups.get(&port).with_context(|| format!("no port {port}"))?)
+    }
+
+    /// Gives a port a new listener and target group with AWS's defaults, as a changed node port does.
+    pub async fn replace_port(&mut self, cloud: &Cloud, port: Port) -> Result<()> {
+        let listener = self.listeners.get(&port.number).context("no such port")?;
+        cloud.elb("DeleteListener", &[("ListenerArn", listener)]).await?;
+        cloud.elb("DeleteTargetGroup", &[("TargetGroupArn", self.target_group(port.number)?)]).await?;
+        self.add_port(cloud, port, 32_767).await
+    }
+
+    /// Fails while deletion protection is on, except on moto.
+    pub async fn delete(&self, cloud: &Cloud) -> Result<()> {
+        cloud.elb("DeleteLoadBalancer", &[("LoadBalancerArn", &self.arn)]).await.map(drop)
+    }
+
+    async fn add_port(&mut self, cloud: &Cloud, port: Port, target_port: i32) -> Result<()> {
+        let name = format!("k8s-{}-{:08x}", port.number, fastrand::u32(..));
+        let group = [
+            ("Name", &*name),
+            ("Protocol", port.target_group),
+            ("Port", &target_port.to_string()),
+            ("TargetType", self.target_type),
+            ("VpcId", cloud.vpc()),
+        ];
+        let group = cloud.elb("CreateTargetGroup", &group).await?.first("TargetGroupArn")?;
+        let listener = [
+            ("LoadBalancerArn", &*self.arn),
+            ("Protocol", port.listener),
+            ("Port", &port.number.to_string()),
+            ("DefaultActions.member.1.Type", "forward"),
+            ("DefaultActions.member.1.TargetGroupArn", &group),
+        ];
+        self.listeners.insert(port.number, cloud.elb("CreateListener", &listener).await?.first("ListenerArn")?);
+        self.target_groups.insert(port.number, group);
+        Ok(())
+    }
+}

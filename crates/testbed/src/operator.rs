@@ -1,0 +1,158 @@
+//! Runs an operator's real binary.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::aws::http;
+use crate::child::{Child, Output, Scratch, clean_command};
+use crate::eventually;
+
+/// How to call an operator.
+#[derive(Clone, Debug)]
+pub struct Operator {
+    binary: PathBuf,
+    args: Vec<String>,
+    env: BTreeMap<String, OsString>,
+}
+
+impl Operator {
+    /// Its ports are chosen by the kernel, on loopback.
+    pub fn new(binary: impl Into<PathBuf>) -> Self {
+        Self { binary: binary.into(), args: Vec::new(), env: BTreeMap::new() }
+            .env("METRICS_BIND_ADDRESS", "127.0.0.1:0")
+            .env("HEALTH_PROBE_BIND_ADDRESS", "127.0.0.1:0")
+    }
+
+    pub fn args(mut self, args: &[&str]) -> Self {
+        self.args.extend(args.iter().map(ToString::to_string));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.insert(name.to_owned(), value.as_ref().to_owned());
+        self
+    }
+
+    pub fn envs(self, variables: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+        variables.into_iter().fold(self, |operator, (name, value)| operator.env(name, value))
+    }
+
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.env.remove(name);
+        self
+    }
+
+    /// Runs a command to its end.
+    pub async fn output(&self, args: &[&str]) -> Result<Output> {
+        let scratch = Scratch::new()?;
+        Output::of(self.command(args, &scratch), "").await
+    }
+
+    /// Starts the controller, and waits until it serves its probes.
+    pub async fn start(&self) -> Result<RunningOperator> {
+        let scratch = Scratch::new()?;
+        let name = self.binary.file_name().context("no binary")?.display().to_string();
+        let mut child = Child::spawn(&name, &mut self.command(&[], &scratch), &scratch)?;
+        let (metrics_url, probes_url) =
+            child.ready(async |child| Ok((served_at(child, "metrics")?, served_at(child, "probes")?))).await?;
+        Ok(RunningOperator { child, metrics_url, probes_url, http: http()?, _scratch: scratch })
+    }
+
+    fn command(&self, args: &[&str], scratch: &Scratch) -> Command {
+        let mut command = clean_command(&self.binary, scratch.path());
+        command.args(args).args(&self.args).envs(&self.env);
+        command
+    }
+}
+
+fn served_at(child: &Child, what: &str) -> Result<String> {
+    let log = child.log();
+    let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let line = lines
+        .find(|line| line["message"].as_str().is_some_and(|text| text.starts_with("serving") && text.contains(what)));
+    Ok(format!("http://{}", line.context("not serving yet")?["address"].as_str().context("no address")?))
+}
+
+/// A running controller. Dropping it is `kill -9`.
+pub struct RunningOperator {
+    child: Child,
+    pub metrics_url: String,
+    probes_url: String,
+    http: reqwest::Client,
+    _scratch: Scratch,
+}
+
+impl RunningOperator {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        self.child.log()
+    }
+
+    pub fn log_path(&self) -> &Path {
+        self.child.log_path()
+    }
+
+    /// Waits until the log contains `text`.
+    pub async fn logs(&self, text: &str) -> Result<()> {
+        eventually(&format!("{text:?} in the log"), async || {
+            ensure!(self.log().contains(text), "{}", self.child.log_tail());
+            Ok(())
+        })
+        .await
+    }
+
+    /// The status of `/healthz` or `/readyz`.
+    pub async fn probe(&self, path: &str) -> Result<u16> {
+        Ok(self.http.get(format!("{}{path}", self.probes_url)).send().await?.status().as_u16())
+    }
+
+    /// The sum of the series that begin with `prefix`, such as `name` or `name{label="value"`.
+    pub async fn metric(&self, prefix: &str) -> Result<f64> {
+        let text = self.http.get(format!("{}/metrics", self.metrics_url)).send().await?.text().await?;
+        let series = text
+            .lines()
+            .filter(|line| line.strip_prefix(prefix).is_some_and(|rest| rest.starts_with([' ', '{', '}', ','])));
+        series.map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<f64>()?)).sum()
+    }
+
+    /// Waits until `count` drift checks have begun and finished after this call.
+    pub async fn sweeps(&self, count: u32) -> Result<()> {
+        const FINISHED: &str = "fairlead_sweep_duration_seconds_count";
+        let wanted = self.metric(FINISHED).await? + f64::from(count + 1);
+        eventually("drift checks", async || {
+            ensure!(self.metric(FINISHED).await? >= wanted, "{}", self.child.log_tail());
+            Ok(())
+        })
+        .await
+    }
+
+    /// Sends a signal by name, such as `STOP`.
+    pub fn signal(&mut self, name: &str) -> Result<()> {
+        self.child.signal(name)
+    }
+
+    pub async fn exit(&mut self) -> Result<ExitStatus> {
+        eventually("the operator to exit", async || self.child.exit_status()?.context("still running")).await
+    }
+
+    /// Sends SIGTERM, and expects a clean exit.
+    pub async fn stop(mut self) -> Result<()> {
+        self.signal("TERM")?;
+        let status = self.exit().await?;
+        ensure!(status.success(), "{status}:\n{}", self.child.log_tail());
+        Ok(())
+    }
+
+    /// The last lines of the log, to explain a failure.
+    pub fn log_tail(&self) -> String {
+        self.child.log_tail()
+    }
+}

@@ -1,0 +1,142 @@
+//! Fetches the pinned tools into a cache, and links them into the checkout's `.tools` folder.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell;
+
+#[derive(Clone, Copy)]
+enum Source {
+    CondaForge,
+    PyPi,
+}
+
+struct Package {
+    source: Source,
+    name: &'static str,
+    version: &'static str,
+    programs: &'static [&'static str],
+}
+
+const PACKAGES: [Package; 5] = [
+    Package { source: Source::CondaForge, name: "etcd", version: "3.4.16", programs: &["etcd"] },
+    Package {
+        source: Source::CondaForge,
+        name: "kubernetes-server",
+        version: "1.34.3",
+        programs: &["kube-apiserver", "kube-controller-manager"],
+    },
+    Package { source: Source::CondaForge, name: "kubernetes-client", version: "1.34.3", programs: &["kubectl"] },
+    Package { source: Source::CondaForge, name: "kubernetes-helm", version: "4.2.0", programs: &["helm"] },
+    Package { source: Source::PyPi, name: "moto[server]", version: "5.2.7", programs: &["moto_server"] },
+];
+
+/// Installs conda packages where there is no conda client.
+const RATTLER: Package = Package { source: Source::PyPi, name: "py-rattler", version: "0.30.0", programs: &[] };
+
+const CONDA_CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];
+
+/// A folder of control plane binaries that the user prefers to ours.
+pub fn kubebuilder_assets() -> Result<Option<PathBuf>> {
+    let Some(dir) = path_in("KUBEBUILDER_ASSETS") else { return Ok(None) };
+    ensure!(dir.is_dir(), "KUBEBUILDER_ASSETS is {}, which is not a folder", dir.display());
+    Ok(Some(std::path::absolute(dir)?))
+}
+
+/// Makes every tool available that `KUBEBUILDER_ASSETS` does not hold.
+pub fn provide(root: &Path) -> Result<()> {
+    let assets = kubebuilder_assets()?;
+    let (cache, links) = (cache_dir()?.join("tools"), root.join(".tools"));
+    for dir in [&cache, &links] {
+        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    }
+    // Checkouts share the cache, and may run at the same time.
+    let lock = File::create(cache.join("lock"))?;
+    if lock.try_lock().is_err() {
+        eprintln!("Waiting for another run to finish fetching tools");
+        lock.lock()?;
+    }
+    for package in &PACKAGES {
+        let is_supplied = |program: &&str| assets.as_ref().is_some_and(|dir| dir.join(program).is_file());
+        if package.programs.iter().all(is_supplied) {
+            continue;
+        }
+        let bin = package.install(&cache)?.join("bin");
+        for program in package.programs {
+            let (link, target) = (links.join(program), bin.join(program));
+            if fs::read_link(&link).ok().as_ref() != Some(&target) {
+                let _absent_is_fine = fs::remove_file(&link);
+                std::os::unix::fs::symlink(target, link)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn cache_dir() -> Result<PathBuf> {
+    let shared = || path_in("XDG_CACHE_HOME").or_else(|| Some(path_in("HOME")?.join(".cache")));
+    let dir = path_in("FAIRLEAD_CACHE").or_else(|| Some(shared()?.join("fairlead")));
+    Ok(std::path::absolute(dir.context("set FAIRLEAD_CACHE or HOME")?)?)
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+impl Package {
+    /// Returns the package's own folder in the cache.
+    fn install(&self, cache: &Path) -> Result<PathBuf> {
+        let Self { name, version, .. } = self;
+        let prefix = cache.join(format!("{}-{version}", name.split('[').next().unwrap_or(name)));
+        // Written last, so that an interrupted fetch starts over.
+        let finished = prefix.join(".finished");
+        let has_programs = || self.programs.iter().all(|program| prefix.join("bin").join(program).is_file());
+        // A virtual environment's Python is a link, which an upgrade of the system's can break.
+        let has_python = matches!(self.source, Source::CondaForge) || prefix.join("bin/python").is_file();
+        if finished.is_file() && has_programs() && has_python {
+            return Ok(prefix);
+        }
+        if prefix.exists() {
+            fs::remove_dir_all(&prefix).with_context(|| format!("cannot remove {}", prefix.display()))?;
+        }
+        let spec = format!("{name}=={version}");
+        match self.source {
+            Source::CondaForge => from_conda_forge(&spec, &prefix, cache),
+            Source::PyPi => from_pypi(&spec, &prefix),
+        }
+        .with_context(|| format!("cannot fetch {name} {version}"))?;
+        ensure!(has_programs(), "{name} {version} lacks one of {:?}", self.programs);
+        fs::write(finished, "")?;
+        Ok(prefix)
+    }
+}
+
+fn from_conda_forge(spec: &str, prefix: &Path, cache: &Path) -> Result<()> {
+    if let Some(client) = CONDA_CLIENTS.into_iter().find(|client| shell::on_path(client).is_some()) {
+        eprintln!("Fetching {spec} from conda-forge with {client}");
+        let create =
+            ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", spec, "--prefix"];
+        return shell::run(Command::new(client).args(create).arg(prefix));
+    }
+    let python = RATTLER.install(cache)?.join("bin/python");
+    eprintln!("Fetching {spec} from conda-forge with rattler");
+    let script = ["-c", include_str!("conda_install.py"), spec];
+    shell::run(Command::new(python).args(script).arg(prefix).env("RATTLER_CACHE_DIR", cache.join("rattler")))
+}
+
+fn from_pypi(spec: &str, prefix: &Path) -> Result<()> {
+    eprintln!("Fetching {spec} from PyPI with pip");
+    shell::run(Command::new("python3").args(["-m", "venv"]).arg(prefix))
+        .context("Python 3.10 or later is needed, with its venv module (python3-venv on Debian and Ubuntu)")?;
+    shell::run(Command::new(prefix.join("bin/python")).args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        spec,
+    ]))
+}
