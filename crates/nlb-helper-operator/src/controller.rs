@@ -6,29 +6,40 @@
 //!
 //! All of it runs in one task, which the process stops by dropping it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::rc::Rc;
+use std::time::Duration;
 
+use futures::StreamExt;
+use futures::channel::{mpsc, oneshot};
 use futures::future::join_all;
-use futures::{StreamExt, stream};
-use operator_kit::aws::AwsError;
 use operator_kit::backoff;
 use operator_kit::process::Readiness;
 use operator_kit::queue::{Claim, WorkQueue};
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use crate::binding::Listing;
 use crate::cache::{Cache, News};
 use crate::context::Context;
 use crate::finding::Finding;
-use crate::inventory::{self, Inventory};
-use crate::reconcile::{self, Memory, Outcome, Sweep};
+use crate::reconcile::{self, Memory, Outcome};
 use crate::service::Key;
+use crate::sweep::Sweep;
 
-/// Passes at a time, for edits and for the sweep each. More would only queue for the budget.
-const CONCURRENCY: usize = 4;
+/// Passes at a time for edits and retries. More would only queue for the request budget.
+const WORKERS: usize = 4;
+
+/// The sweep goes on without a pass that takes longer, so that one hanging call stalls no other Service.
+const SWEEP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A pass of the sweep, which runs on by itself if the sweep stops waiting for it.
+struct Visit<'q> {
+    claim: Claim<'q, Key>,
+    sweep: Rc<Sweep>,
+    /// Dropped when the pass ends.
+    _running: oneshot::Sender<()>,
+}
 
 struct Controller<'a> {
     cx: &'a Context,
@@ -42,13 +53,16 @@ pub async fn run(cx: &Context, readiness: &Readiness) {
     let controller =
         Controller { cx, cache: Cache::default(), queue: WorkQueue::default(), memories: RefCell::default() };
     let (has_started, mut start) = watch::channel(false);
+    let (visits, to_visit) = mpsc::unbounded();
     let sweeps = async {
         if start.wait_for(|has_started| *has_started).await.is_ok() {
-            controller.sweep_for_ever().await;
+            controller.sweep_for_ever(&visits).await;
         }
     };
-    let workers = join_all((0..CONCURRENCY).map(|_| controller.work()));
-    tokio::join!(controller.watch(readiness, &has_started), workers, sweeps);
+    let visitors = to_visit
+        .for_each_concurrent(None, async |Visit { claim, sweep, _running }| controller.pass(claim, Some(&sweep)).await);
+    let workers = join_all((0..WORKERS).map(|_| controller.work()));
+    tokio::join!(controller.watch(readiness, &has_started), workers, sweeps, visitors);
 }
 
 impl Controller<'_> {
@@ -83,10 +97,10 @@ impl Controller<'_> {
         }
     }
 
-    async fn pass(&self, claim: Claim<'_, Key>, sweep: Option<Sweep<'_>>) {
+    async fn pass(&self, claim: Claim<'_, Key>, sweep: Option<&Sweep>) {
         let key = claim.key();
         let mut memory = self.memories.borrow_mut().remove(key).unwrap_or_default();
-        let is_sweeps_failure = sweep.as_ref().is_some_and(|sweep| sweep.inventory.is_err());
+        let is_sweeps_failure = sweep.is_some_and(|sweep| sweep.inventory.is_err());
         let outcome = Box::pin(reconcile::reconcile(self.cx, key, self.cache.get(key), &mut memory, sweep)).await;
         memory.failures = if outcome == Outcome::Retry { memory.failures.saturating_add(1) } else { 0 };
         let delay = backoff::delay(memory.failures);
@@ -99,66 +113,66 @@ impl Controller<'_> {
         }
     }
 
-    async fn sweep_for_ever(&self) {
+    async fn sweep_for_ever<'q>(&'q self, visits: &mpsc::UnboundedSender<Visit<'q>>) {
         let mut failures = 0;
-        let mut unusable = BTreeSet::new();
+        let mut without_bindings = BTreeSet::new();
         loop {
             let began = Instant::now();
-            let pause = match self.sweep(failures > 0, &mut unusable).await {
+            let next_is_due = began + self.cx.resync_interval;
+            let result = async {
+                let services = self.cache.all();
+                let sweep = Rc::new(Sweep::list(self.cx, &services).await?);
+                for (namespace, error) in
+                    sweep.bindings.unusable.iter().filter(|(scope, _)| !without_bindings.contains(*scope))
+                {
+                    tracing::warn!(
+                        namespace,
+                        "{error}; without the CRD and its RBAC, earlier values are kept in memory only"
+                    );
+                }
+                without_bindings = sweep.bindings.unusable.keys().cloned().collect();
+                // One failed listing is not worth a Warning on every Service; a second is.
+                if sweep.inventory.is_ok() || failures > 0 {
+                    let remembered: Vec<_> = self.memories.borrow().keys().cloned().collect();
+                    self.visit(sweep.keys(&services, remembered), &sweep, visits, next_is_due).await;
+                }
+                sweep.inventory.as_ref().map(drop).map_err(|error| Finding::from(error.clone()))
+            };
+            match result.await {
                 Ok(()) => {
                     failures = 0;
                     self.cx.metrics.swept(began.elapsed());
-                    self.cx.resync_interval.saturating_sub(began.elapsed())
+                    sleep_until(next_is_due).await;
                 }
                 Err(finding) => {
                     failures += 1;
                     self.cx.metrics.sweep_failed(finding.reason.name());
                     tracing::warn!(reason = finding.reason.name(), "cannot check for drift: {finding}");
-                    backoff::delay(failures)
+                    sleep(backoff::delay(failures)).await;
                 }
-            };
-            sleep(pause).await;
+            }
         }
     }
 
-    /// `unusable` holds the scopes that are known to lack bindings, so that each is logged once.
-    async fn sweep(&self, has_just_failed: bool, unusable: &mut BTreeSet<Option<String>>) -> Result<(), Finding> {
-        let bindings = Listing::fetch(self.cx).await?;
-        for (namespace, error) in bindings.unusable.iter().filter(|(scope, _)| !unusable.contains(*scope)) {
-            tracing::warn!(namespace, "{error}; without the CRD and its RBAC, earlier values are kept in memory only");
-        }
-        *unusable = bindings.unusable.keys().cloned().collect();
-
-        let services = self.cache.all();
-        let hostnames = services.iter().filter_map(|service| service.hostname.as_deref()).collect();
-        let inventory = inventory::list(&self.cx.elb, &hostnames).await;
-        // One failed listing is not worth a Warning on every Service; a second is.
-        if inventory.is_ok() || has_just_failed {
-            let annotated = services.iter().map(|service| service.key.clone());
-            let mut keys: BTreeSet<_> = annotated.chain(bindings.versions.keys().cloned()).collect();
-            keys.extend(self.memories.borrow().keys().cloned());
-            self.visit(keys, &bindings, &inventory).await;
-        }
-        Ok(inventory.map(drop)?)
-    }
-
-    async fn visit(&self, keys: BTreeSet<Key>, bindings: &Listing, inventory: &Result<Inventory, AwsError>) {
-        let may_probe = Cell::new(true);
-        // Services that were annotated while we were down have waited longest.
-        let (bound, new): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| bindings.versions.contains_key(key));
-        let paced = stream::iter(new.into_iter().chain(bound)).then(async |key| {
-            if inventory.is_ok() && self.cache.get(&key).is_none_or(|service| service.hostname.is_some()) {
+    async fn visit<'q>(
+        &'q self,
+        keys: Vec<Key>,
+        sweep: &Rc<Sweep>,
+        visits: &mpsc::UnboundedSender<Visit<'q>>,
+        next_is_due: Instant,
+    ) {
+        let mut stragglers = Vec::new();
+        for key in keys {
+            if sweep.inventory.is_ok() {
                 self.cx.elb.limit().spare().await;
             }
-            key
-        });
-        paced
-            .for_each_concurrent(CONCURRENCY, async |key| {
-                let sweep = Sweep { binding: bindings.of(&key), inventory, may_probe: &may_probe };
-                if let Some(claim) = self.queue.claim_idle(key) {
-                    self.pass(claim, Some(sweep)).await;
-                }
-            })
-            .await;
+            let Some(claim) = self.queue.claim_idle(key) else { continue };
+            let (_running, mut ended) = oneshot::channel();
+            let is_sent = visits.unbounded_send(Visit { claim, sweep: sweep.clone(), _running }).is_ok();
+            if is_sent && timeout(SWEEP_PATIENCE, &mut ended).await.is_err() {
+                stragglers.push(ended);
+            }
+        }
+        let _some_may_run_on = timeout_at(next_is_due, join_all(stragglers)).await;
     }
 }

@@ -22,6 +22,7 @@ mod preview;
 mod reconcile;
 mod report;
 mod service;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -76,7 +77,12 @@ fn main() -> ExitCode {
 async fn run(flags: &Flags) -> anyhow::Result<Exit> {
     let process = Process::start(&flags.common).await?;
     let cx = Context::new(flags, process.client.clone(), process.metrics.clone()).await;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), region = cx.elb.region, namespaces = ?flags.namespaces(), "starting");
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        region = cx.elb.region,
+        namespaces = flags.namespaces().join(","),
+        "starting"
+    );
     process.run(LEASE, async || controller::run(&cx, &process.readiness).await).await?;
     Ok(Exit::Clean)
 }

@@ -1,10 +1,9 @@
 //! The `plan` command: one sweep that stops before it writes.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use anyhow::anyhow;
+use anyhow::bail;
 use comfy_table::{Table, presets};
 use operator_kit::cli::{self, Exit, Output};
 use operator_kit::cluster;
@@ -13,14 +12,13 @@ use operator_kit::predecessor::Predecessor;
 use serde::Serialize;
 
 use crate::attribute::Kind;
-use crate::binding::Listing;
 use crate::context::Context;
 use crate::finding::Finding;
 use crate::flags::Flags;
-use crate::inventory;
 use crate::plan::{Cause, shown};
-use crate::reconcile::{self, Assessment, Memory, Sweep};
+use crate::reconcile::{self, Assessment, Memory};
 use crate::service::{Service, WireService};
+use crate::sweep::Sweep;
 
 /// The JSON output. Programs depend on these names.
 #[derive(Debug, Default, Serialize)]
@@ -80,34 +78,25 @@ pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
 }
 
 async fn survey(cx: &Context) -> anyhow::Result<Preview> {
-    let mut annotated = BTreeMap::new();
+    let mut annotated = Vec::new();
     for (_, api) in cx.apis::<WireService>() {
-        cluster::list(
-            "list Services",
-            async |params| api.list(params).await,
-            |wire| {
-                annotated.extend(
-                    Some(Service::from(wire)).filter(Service::is_annotated).map(|it| (it.key.clone(), Rc::new(it))),
-                );
-            },
-        )
-        .await?;
+        let keep = |wire| annotated.extend(Some(Service::from(wire)).filter(Service::is_annotated).map(Rc::new));
+        cluster::list("list Services", async |params| api.list(params).await, keep).await?;
     }
-    let bindings = Listing::fetch(cx).await?;
-    for error in bindings.unusable.values() {
+    tracing::info!(services = annotated.len(), region = cx.elb.region, "reading load balancers");
+    let sweep = Sweep::list(cx, &annotated).await?;
+    if let Err(error) = &sweep.inventory {
+        bail!("{}", Finding::from(error.clone()));
+    }
+    for error in sweep.bindings.unusable.values() {
         tracing::info!("{error}; planning without earlier values");
     }
-    let keys: BTreeSet<_> = annotated.keys().chain(bindings.versions.keys()).collect();
-    tracing::info!(services = keys.len(), region = cx.elb.region, "reading load balancers");
-    let hostnames = annotated.values().filter_map(|service| service.hostname.as_deref()).collect();
-    let inventory =
-        Ok(inventory::list(&cx.elb, &hostnames).await.map_err(|error| anyhow!("{}", Finding::from(error)))?);
 
     let mut preview = Preview::default();
-    for key in keys {
-        let sweep = Sweep { binding: bindings.of(key), inventory: &inventory, may_probe: &Cell::new(false) };
+    let by_key: BTreeMap<_, _> = annotated.iter().map(|service| (&service.key, service.clone())).collect();
+    for key in BTreeSet::from_iter(sweep.keys(&annotated, Vec::new())) {
         if let Some(assessment) =
-            reconcile::assess(cx, key, annotated.get(key).cloned(), &mut Memory::default(), Some(sweep)).await?
+            reconcile::assess(cx, &key, by_key.get(&key).cloned(), &mut Memory::default(), Some(&sweep)).await?
         {
             preview.add(assessment);
         }

@@ -1,25 +1,23 @@
 //! One pass over one Service: observe, plan, record, apply, report.
 
-use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
 use kube::Api;
-use operator_kit::aws::AwsError;
 use operator_kit::cluster::{self, KubeError};
 use operator_kit::metrics::CountedObject;
 
 use crate::annotations::Wanted;
 use crate::apply::{self, Refusals};
-use crate::binding::{self, Binding, Record};
+use crate::binding::{Binding, Record};
 use crate::context::Context;
 use crate::finding::{self, Finding, Reason};
-use crate::inventory::Inventory;
 use crate::model::{Reading, ValuesByArn};
 use crate::observe::{self, Learned, Observation};
 use crate::plan::{self, Cause, Plan, Write};
 use crate::report;
 use crate::service::{Key, Service, WireService};
+use crate::sweep::Sweep;
 
 /// A refused write is tried again after this many intervals, or when the Service changes.
 const REFUSAL_INTERVALS: u32 = 5;
@@ -37,14 +35,6 @@ pub struct Memory {
     /// What a dry run logged last.
     rehearsed: Vec<String>,
     counted: Option<CountedObject>,
-}
-
-/// What a sweep has already fetched for all Services.
-pub struct Sweep<'a> {
-    pub binding: binding::Listed,
-    pub inventory: &'a Result<Inventory, AwsError>,
-    /// One Service per sweep tries a forbidden read again; if it succeeds, so do the rest.
-    pub may_probe: &'a Cell<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +58,7 @@ pub async fn reconcile(
     key: &Key,
     cached: Option<Rc<Service>>,
     memory: &mut Memory,
-    sweep: Option<Sweep<'_>>,
+    sweep: Option<&Sweep>,
 ) -> Outcome {
     let began = Instant::now();
     let result = async {
@@ -99,7 +89,7 @@ pub async fn assess(
     key: &Key,
     cached: Option<Rc<Service>>,
     memory: &mut Memory,
-    sweep: Option<Sweep<'_>>,
+    sweep: Option<&Sweep>,
 ) -> Result<Option<Assessment>, KubeError> {
     let service = match cached {
         Some(service) => service,
@@ -115,7 +105,7 @@ pub async fn assess(
         memory.refusals = Refusals::default();
         memory.learned.is_read_forbidden = false;
     }
-    memory.binding.load(&cx.client, key, sweep.as_ref().map(|sweep| sweep.binding.clone())).await?;
+    memory.binding.load(&cx.client, key, sweep.map(|sweep| sweep.bindings.of(key))).await?;
 
     let record = &memory.binding.record;
     let mut wanted = Wanted::parse(&service);
@@ -125,13 +115,9 @@ pub async fn assess(
         return Ok(Some(assessment));
     }
 
-    let listed =
-        sweep.as_ref().zip(observe::hostname(&service, record)).and_then(|(sweep, hostname)| match sweep.inventory {
-            Ok(inventory) => inventory.get(hostname).cloned().map(Ok),
-            Err(error) => Some(Err(error.clone())),
-        });
+    let listed = sweep.and_then(|sweep| sweep.load_balancers(observe::hostname(&service, record)?));
     let probe =
-        sweep.map(|sweep| sweep.may_probe).filter(|may_probe| memory.learned.is_read_forbidden && may_probe.take());
+        sweep.map(|sweep| &sweep.may_probe).filter(|may_probe| memory.learned.is_read_forbidden && may_probe.take());
     memory.learned.is_read_forbidden &= probe.is_none();
     let observed = observe::observe(cx, &service, wanted, record, &mut memory.learned, listed).await;
     if let Some(may_probe) = probe {

@@ -44,8 +44,7 @@ pub fn readiness(findings: &[Finding], generation: Option<i64>, status: &mut Nlb
         Some(first) => {
             // The first request that failed stands for the rest, so that a retry changes nothing.
             let request_id = status.findings.first().and_then(|told| told.request_id.clone());
-            let more =
-                if blockers > 1 { format!(" (and {} more in status.findings)", blockers - 1) } else { String::new() };
+            let more = if blockers > 1 { format!(" (and {} more)", blockers - 1) } else { String::new() };
             (first.reason.standing(), first.reason.name(), format!("{}{more}", Finding { request_id, ..first.clone() }))
         }
         None => (Standing::Ready, "Converged", "the load balancer is as the annotations ask".to_owned()),

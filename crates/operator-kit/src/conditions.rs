@@ -36,16 +36,26 @@ pub fn conditions(
             reason: reason.to_owned(),
             message: message.to_owned(),
             observed_generation: generation,
-            last_transition_time: unchanged
-                .map_or_else(|| Time(Timestamp::now()), |old| old.last_transition_time.clone()),
+            last_transition_time: unchanged.map_or_else(now, |old| old.last_transition_time.clone()),
         }
     };
     stated.iter().map(condition).collect()
 }
 
+/// In whole seconds, as it is stored: anything finer would never compare equal.
+fn now() -> Time {
+    Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn conditions_equal_their_stored_form() {
+        let ready = conditions(&[], Standing::Ready, "Converged", "", Some(1));
+        assert_eq!(serde_json::from_value::<Vec<Condition>>(serde_json::json!(ready)).unwrap(), ready);
+    }
 
     #[test]
     fn the_transition_time_moves_only_with_the_status() {

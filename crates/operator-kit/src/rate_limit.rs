@@ -60,8 +60,6 @@ impl RateLimit {
     /// Waits until the bucket is full. Routine work that calls this before each object runs at
     /// the full rate when alone, yet leaves the burst for whatever is urgent.
     pub async fn spare(&self) {
-        // Lets the work started after the previous wait take its first token.
-        sleep(self.quota.replenish_interval()).await;
         let refilled = async {
             loop {
                 let full_at = *self.full_at.lock().await;

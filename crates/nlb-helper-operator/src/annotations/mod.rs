@@ -62,7 +62,7 @@ pub struct Setting {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Wanted {
     pub settings: Layers<Setting>,
-    /// Frozen where no setting speaks: an unknown annotation may have meant these.
+    /// Frozen where no setting speaks: text that was not understood may have meant these.
     pub doubted: BTreeSet<Attribute>,
     pub findings: Vec<Finding>,
     has_upstream_key: bool,
@@ -170,7 +170,11 @@ impl Wanted {
             }
         }
         if meant.is_empty() {
+            // A guess is good enough to hold back a weaker setting, but not to restore on.
+            self.doubted.extend(Attribute::of(kind));
+            let pieces = || entry.split('=').map(trim).filter(|piece| piece.len() > "enabled.".len());
             meant.extend(closest);
+            meant.extend(Attribute::of(kind).filter(|it| pieces().any(|piece| it.key().contains(piece))));
         }
         meant
     }

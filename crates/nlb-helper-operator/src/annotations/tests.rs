@@ -1,1 +1,141 @@
+use super::*;
+use crate::attribute::Attribute::*;
+use crate::service::tests::service;
 
+const GROUPS: &str = "f/target-group-attributes";
+
+fn parse(annotations: &[(&str, &str)]) -> Wanted {
+    Wanted::parse(&service(annotations))
+}
+
+/// The value, `frozen`, or `unset`.
+fn state(wanted: &Wanted, attribute: Attribute, port: Option<u16>) -> &str {
+    match wanted.settings.get(attribute, port) {
+        Some(setting) => setting.value.as_deref().unwrap_or("frozen"),
+        None if wanted.doubted.contains(&attribute) => "frozen",
+        None => "unset",
+    }
+}
+
+#[test]
+fn upstream_keys_work_in_both_spellings() {
+    for (name, text, attribute, value) in [
+        ("3/loadbalanacer-termination-protection", "true", DeletionProtection, "true"),
+        ("3/loadbalancer-termination-protection", "Yes", DeletionProtection, "true"),
+        ("3/enable-targetgroups-proxy-protocol", "1", ProxyProtocol, "true"),
+        ("3/enable-targetgroups-stickness", "T", Stickiness, "true"),
+        ("3/Enable-TargetGroups-Stickiness", "on", Stickiness, "true"),
+        ("3/targetgroups-deregisration-delay", "450", DeregistrationDelay, "450"),
+        ("3/targetgroups-deregistration-delay", " 450\n", DeregistrationDelay, "450"),
+    ] {
+        let wanted = parse(&[(name, text)]);
+        assert_eq!((state(&wanted, attribute, None), &wanted.findings[..]), (value, &[][..]), "{name}");
+        assert_eq!(wanted.upstream_default(DeregistrationDelay), Some("300"));
+        assert_eq!(wanted.upstream_default(PreserveClientIp), None);
+    }
+}
+
+#[test]
+fn lists_are_read_however_they_are_laid_out() {
+    for text in [
+        "proxy_protocol_v2.enabled=true,deregistration_delay.timeout_seconds=45",
+        " proxy_protocol_v2.enabled = true , deregistration_delay.timeout_seconds = 45 ,",
+        "\u{feff}proxy_protocol_v2.enabled=true\r\nderegistration_delay.timeout_seconds=45\r\n",
+        "Proxy_Protocol_V2.Enabled=TRUE,\n  deregistration_delay.timeout_seconds=\"45\"",
+        "\"proxy_protocol_v2.enabled=true,deregistration_delay.timeout_seconds=45\"",
+        "proxy_protocol_v2.enabled=true,proxy_protocol_v2.enabled=yes,deregistration_delay.timeout_seconds=45",
+    ] {
+        let wanted = parse(&[(GROUPS, text)]);
+        assert_eq!(wanted.findings, [], "{text:?}");
+        assert_eq!(
+            [ProxyProtocol, DeregistrationDelay, Stickiness].map(|it| state(&wanted, it, None)),
+            ["true", "45", "unset"]
+        );
+        assert_eq!(wanted.upstream_default(Stickiness), None, "ours change only what they name");
+    }
+}
+
+#[test]
+fn a_port_overrides_the_general_list_which_overrides_upstream() {
+    let wanted = parse(&[
+        ("3/targetgroups-deregisration-delay", "10"),
+        (GROUPS, "deregistration_delay.timeout_seconds=20"),
+        ("f/target-group-attributes.22", "deregistration_delay.timeout_seconds=30"),
+        ("f/target-group-attributes.http", "deregistration_delay.timeout_seconds=40"),
+    ]);
+    assert_eq!([443, 22, 80].map(|port| state(&wanted, DeregistrationDelay, Some(port))), ["20", "30", "40"]);
+    assert_eq!(Vec::from_iter(wanted.findings.iter().map(|finding| finding.reason)), [Reason::OverriddenAnnotation]);
+}
+
+#[test]
+fn whatever_bad_text_may_have_meant_is_frozen_and_named() {
+    let long = format!("stickiness.enabled=true{}", " ".repeat(MAX_LIST_BYTES));
+    for (name, text, frozen, named) in [
+        ("3/enable-targetgroups-proxy-protocol", "ture", ProxyProtocol, "\"ture\""),
+        ("3/targetgroups-deregisration-delay", "5000", DeregistrationDelay, "from 0 to 3600"),
+        (
+            "3/enable-proxy-protocol",
+            "true",
+            ProxyProtocol,
+            "did you mean aws-nlb-helper.3scale.net/enable-targetgroups-proxy-protocol?",
+        ),
+        ("3/enable-stickness", "true", Stickiness, "enable-targetgroups-stickness?"),
+        ("3/targetgroup-deregisration-delay", "1", DeregistrationDelay, "targetgroups-deregisration-delay?"),
+        ("f/enable-targetgroups-proxy-protocol", "true", ProxyProtocol, "did you mean aws-nlb-helper.3scale.net/"),
+        ("f/target-group-atributes", "stickiness.enabled=true", Stickiness, "target-group-attributes?"),
+        ("f/load-balancer-attributes.80", "deletion_protection.enabled=true", DeletionProtection, "is not known"),
+        (
+            "f/target-group-attributes.8080",
+            "stickiness.enabled=true",
+            Stickiness,
+            "no port \"8080\"; use one of 22, 80, 443",
+        ),
+        (
+            "f/load-balancer-attributes",
+            "stickiness.enabled=true",
+            Stickiness,
+            "belongs in nlb.fairlead.dev/target-group-attributes",
+        ),
+        (GROUPS, "proxy_protocol_v2.enabeld=true", ProxyProtocol, "did you mean proxy_protocol_v2.enabled?"),
+        (GROUPS, "stickiness.enabled: true", Stickiness, "is not key=value"),
+        (GROUPS, r#"{"stickiness.enabled": "true"}"#, Stickiness, "is not key=value"),
+        (GROUPS, "stickiness.enabled=true;proxy_protocol_v2.enabled=true", ProxyProtocol, "use true or false"),
+        (GROUPS, "stickiness.enabled=true,stickiness.enabled=false,stickiness.enabled=true", Stickiness, "remove one"),
+        (GROUPS, &long, ProxyProtocol, "the limit is 8192"),
+    ] {
+        let wanted = parse(&[(name, text)]);
+        assert_eq!(state(&wanted, frozen, None), "frozen", "{name}: {text}");
+        let [finding] = &wanted.findings[..] else { panic!("{name}: {text}: {:?}", wanted.findings) };
+        assert!(finding.message.contains(named) && finding.message.contains(&name[2..]), "{finding}");
+    }
+}
+
+#[test]
+fn a_bad_entry_freezes_its_port_alone_and_spares_its_neighbours() {
+    let wanted = parse(&[
+        (GROUPS, "proxy_protocol_v2.enabled=true"),
+        ("f/target-group-attributes.22", "proxy_protocol_v2.enabled=flase,stickiness.enabled=true"),
+    ]);
+    assert_eq!([22, 80].map(|port| state(&wanted, ProxyProtocol, Some(port))), ["frozen", "true"]);
+    assert_eq!(state(&wanted, Stickiness, Some(22)), "true");
+}
+
+#[test]
+fn two_spellings_that_disagree_change_nothing() {
+    let wanted = parse(&[("3/enable-targetgroups-stickness", "true"), ("3/enable-targetgroups-stickiness", "false")]);
+    assert_eq!((state(&wanted, Stickiness, None), wanted.findings.len()), ("frozen", 1));
+}
+
+#[test]
+fn an_unknown_key_alone_brings_no_defaults() {
+    let wanted = parse(&[("3/colour", "blue")]);
+    assert_eq!(wanted.upstream_default(DeletionProtection), None);
+    assert_eq!(wanted.findings[0].message, "aws-nlb-helper.3scale.net/colour is not known; remove it");
+}
+
+#[test]
+fn a_flood_of_annotations_is_refused_whole() {
+    let names: Vec<_> = (0..=MAX_ANNOTATIONS).map(|n| format!("3/key-{n}")).collect();
+    let wanted = parse(&names.iter().map(|name| (name.as_str(), "true")).collect::<Vec<_>>());
+    assert_eq!((wanted.findings.len(), state(&wanted, DeletionProtection, None)), (1, "frozen"));
+}

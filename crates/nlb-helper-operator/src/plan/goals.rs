@@ -145,6 +145,10 @@ impl Intent {
         }
     }
 
+    pub(super) fn is_claimed(&self, attribute: Attribute, resource: &Resource) -> bool {
+        resource.ports.iter().copied().map(Some).chain([None]).any(|port| self.claims.get(attribute, port).is_some())
+    }
+
     fn default(&self, attribute: Attribute) -> Option<&'static str> {
         self.wanted.upstream_default(attribute).filter(|_| self.unset == UnsetSettings::Default)
     }

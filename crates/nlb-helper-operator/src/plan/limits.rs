@@ -1,6 +1,6 @@
 //! What AWS would refuse. One bad attribute fails a whole request, so these are taken out first.
 
-use super::goals::{Goal, Goals};
+use super::goals::{Goal, Goals, Intent};
 use super::{Cause, Change, current};
 use crate::attribute::Attribute::{self, *};
 use crate::finding::{Finding, Reason};
@@ -33,12 +33,18 @@ pub(super) fn outcome<'a>(
 }
 
 /// Adjusts `goals` until AWS would accept them, and says what had to give.
-pub(super) fn enforce(goals: &mut Goals, resource: &Resource, reading: &Reading, findings: &mut Vec<Finding>) {
+pub(super) fn enforce(
+    intent: &Intent,
+    goals: &mut Goals,
+    resource: &Resource,
+    reading: &Reading,
+    findings: &mut Vec<Finding>,
+) {
     let mut limits = Limits { goals, resource, reading, findings };
     limits.protocol();
     limits.secondary_ips();
     limits.access_logs();
-    limits.draining();
+    limits.draining(intent.is_claimed(UnhealthyDraining, resource));
 }
 
 /// Splits one resource's changes into requests: termination cannot be switched on until the
@@ -93,7 +99,7 @@ impl Limits<'_> {
         }
     }
 
-    fn draining(&mut self) {
+    fn draining(&mut self, is_the_owners: bool) {
         let drains = |value: Option<&str>| value.is_some_and(|seconds| seconds != "0");
         if self.outcome(UnhealthyTermination) != Some("true") || !drains(self.outcome(UnhealthyDraining)) {
             return;
@@ -102,17 +108,17 @@ impl Limits<'_> {
         if self.goal(UnhealthyTermination).is_none() {
             return self.skip(UnhealthyDraining, &needs_no_termination);
         }
-        match self.goals.get(&UnhealthyDraining) {
-            Some(Goal::Freeze | Goal::Yield) => {
-                let why = format!("{UnhealthyDraining} must become 0 first, and may not be changed");
-                self.report(UnhealthyTermination, Reason::UnsupportedSetting, &why);
-                self.goals.insert(UnhealthyTermination, Goal::Freeze);
-                return;
+        if is_the_owners || self.goals.get(&UnhealthyDraining) == Some(&Goal::Freeze) {
+            let why = format!("{UnhealthyDraining} must become 0 first, and may not be changed");
+            self.report(UnhealthyTermination, Reason::UnsupportedSetting, &why);
+            self.goals.insert(UnhealthyTermination, Goal::Freeze);
+            if self.current(UnhealthyTermination) == Some("true") && self.goal(UnhealthyDraining).is_some() {
+                self.skip(UnhealthyDraining, &needs_no_termination);
             }
-            Some(Goal::Set { cause: Cause::Annotation, .. }) => {
-                self.report(UnhealthyDraining, Reason::UnsupportedSetting, &needs_no_termination);
-            }
-            _ => {}
+            return;
+        }
+        if matches!(self.goals.get(&UnhealthyDraining), Some(Goal::Set { cause: Cause::Annotation, .. })) {
+            self.report(UnhealthyDraining, Reason::UnsupportedSetting, &needs_no_termination);
         }
         self.goals.insert(UnhealthyDraining, Goal::unasked("0", Cause::Prerequisite));
     }

@@ -109,7 +109,7 @@ pub fn plan(intent: &Intent, seen: &Seen, earlier: &ValuesByArn) -> Plan {
     for (resource, reading) in &seen.resources {
         let earlier = earlier.get(&resource.arn).cloned().unwrap_or_default();
         let mut goals = intent.goals(resource, &earlier, &mut plan.findings);
-        limits::enforce(&mut goals, resource, reading, &mut plan.findings);
+        limits::enforce(intent, &mut goals, resource, reading, &mut plan.findings);
         if resource.kind() == Kind::LoadBalancer {
             plan.findings.extend(protection_notice(intent, &goals, resource, reading));
         }

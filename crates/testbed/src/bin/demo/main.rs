@@ -13,7 +13,6 @@ use crate::stage::Stage;
 #[derive(Parser)]
 struct Args {
     /// The operators whose scenes to play
-    #[arg(required = true)]
     operators: Vec<String>,
     /// Leave everything up until Ctrl-C
     #[arg(long)]

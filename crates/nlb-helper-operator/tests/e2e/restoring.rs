@@ -1,0 +1,131 @@
+//! Earlier values are kept safe, and come back when their annotations go.
+
+use kube::api::{DeleteParams, PostParams};
+
+use crate::world::*;
+
+/// A load balancer whose delay was 120 before its Service asked for 450.
+async fn changed_from_120(world: &World) -> Result<Nlb> {
+    let nlb = world.create(world.web(&[(DELAY, "450"), (PROTECT, "true")])).await?;
+    world.cloud.set_attributes(nlb.target_group(80)?, &[(DELAY_SECONDS, "120")]).await?;
+    Ok(nlb)
+}
+
+async fn is_restored(world: &World, nlb: &Nlb) -> Result<()> {
+    world.gets(nlb.target_group(80)?, &[(DELAY_SECONDS, "120")]).await?;
+    world.gets(&nlb.arn, &[(PROTECTION, "false")]).await?;
+    world.binding_goes().await
+}
+
+#[tokio::test]
+async fn annotations_removed_during_downtime_are_undone() -> Result<()> {
+    let world = World::new().await?;
+    let nlb = changed_from_120(&world).await?;
+    let operator = world.start().await?;
+    world.becomes("Converged").await?;
+    world.cloud.set_attributes(nlb.target_group(80)?, &[(DELAY_SECONDS, "7")]).await?;
+    world.gets(nlb.target_group(80)?, &[(DELAY_SECONDS, "450")]).await?;
+    operator.stop().await?;
+
+    world.unannotate(&[DELAY, PROTECT]).await?;
+    let operator = world.start().await?;
+    is_restored(&world, &nlb).await?;
+    assert!(
+        world
+            .events()
+            .await?
+            .iter()
+            .any(|event| event.starts_with("Normal AttributesRestored") && event.contains("450 -> 120"))
+    );
+
+    operator.sweeps(0).await?;
+    world.cloud.take_journal();
+    world.is_idle(&operator).await?;
+    assert_eq!((world.cloud.journal().len(), operator.metric("fairlead_objects").await?), (0, 0.0));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_crash_in_the_middle_of_the_first_write_loses_no_earlier_value() -> Result<()> {
+    let world = World::new().await?;
+    let nlb = changed_from_120(&world).await?;
+    world.cloud.inject("ModifyTargetGroupAttributes", Fault::LostReply);
+    let operator = world.start().await?;
+    world.gets(nlb.target_group(80)?, &[(DELAY_SECONDS, "450")]).await?;
+    drop(operator);
+
+    world.cloud.heal();
+    world.unannotate(&[DELAY, PROTECT]).await?;
+    let _operator = world.start().await?;
+    is_restored(&world, &nlb).await
+}
+
+#[tokio::test]
+async fn a_failed_restore_keeps_the_binding_until_it_succeeds() -> Result<()> {
+    let world = World::new().await?;
+    let nlb = changed_from_120(&world).await?;
+    let _operator = world.start().await?;
+    world.becomes("Converged").await?;
+    world.cloud.inject("ModifyTargetGroupAttributes", Fault::Deny);
+    world.unannotate(&[DELAY, PROTECT]).await?;
+    world.becomes("AccessDenied").await?;
+    world.warns("AccessDenied", &["cannot restore deregistration_delay.timeout_seconds=120"]).await?;
+    world.cloud.heal();
+    is_restored(&world, &nlb).await
+}
+
+#[tokio::test]
+async fn a_deleted_binding_comes_back_whole() -> Result<()> {
+    let world = World::new().await?;
+    changed_from_120(&world).await?;
+    let _operator = world.start().await?;
+    world.becomes("Converged").await?;
+    let before = world.bindings().get("web").await?;
+    world.bindings().delete("web", &DeleteParams::default()).await?;
+    world.becomes("Converged").await?;
+    let after = world.bindings().get("web").await?;
+    assert_ne!(after.metadata.uid, before.metadata.uid);
+    assert_eq!(after.data["spec"], before.data["spec"]);
+    Ok(())
+}
+
+/// The literal pins the stored format, which later versions must go on reading.
+#[tokio::test]
+async fn a_binding_from_a_backup_needs_no_status_or_owner() -> Result<()> {
+    let world = World::new().await?;
+    let nlb = world.create(world.web(&[(DELAY, "450")])).await?;
+    world.cloud.set_attributes(nlb.target_group(80)?, &[(DELAY_SECONDS, "450")]).await?;
+    let backup = serde_json::from_value(json!({
+        "apiVersion": "fairlead.dev/v1alpha1", "kind": "NlbBinding",
+        "metadata": {"name": "web"},
+        "spec": {
+            "serviceUID": "0b9a7f2e-5d1c-4c7e-9f3a-6e8d2b4a1c05",
+            "hostname": nlb.hostname,
+            "earlierValues": [{"kind": "TargetGroup", "arn": nlb.target_group(80)?, "attributes": {DELAY_SECONDS: "120"}}],
+        },
+    }))?;
+    world.bindings().create(&PostParams::default(), &backup).await?;
+
+    let _operator = world.start().await?;
+    world.becomes("Converged").await?;
+    let owners = world.bindings().get("web").await?.metadata.owner_references.unwrap();
+    assert_eq!(Some(&owners[0].uid), world.services().get("web").await?.metadata.uid.as_ref());
+    world.unannotate(&[DELAY]).await?;
+    is_restored(&world, &nlb).await
+}
+
+#[tokio::test]
+async fn a_wrong_region_is_reported_and_forgets_nothing() -> Result<()> {
+    let world = World::new().await?;
+    let nlb = changed_from_120(&world).await?;
+    let operator = world.start().await?;
+    world.becomes("Converged").await?;
+    operator.stop().await?;
+
+    world.unannotate(&[DELAY, PROTECT]).await?;
+    let lost = world.operator.clone().without_env("AWS_REGION").start().await?;
+    world.warns("LoadBalancerNotFound", &["us-east-1", &nlb.hostname]).await?;
+    lost.stop().await?;
+    let _operator = world.start().await?;
+    is_restored(&world, &nlb).await
+}

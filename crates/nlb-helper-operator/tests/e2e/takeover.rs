@@ -1,0 +1,130 @@
+//! Swapping in for 3scale's operator.
+
+use crate::world::*;
+
+fn predecessor(replicas: u32) -> String {
+    let labels = json!({"app": "predecessor"});
+    let template =
+        json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "manager", "image": "predecessor"}]}});
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment",
+        "metadata": {"name": "aws-nlb-helper-operator-controller-manager"},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
+    })
+    .to_string()
+}
+
+#[tokio::test]
+async fn what_works_is_taken_over_without_a_write() -> Result<()> {
+    let world = World::new().await?;
+    let nlb = world.create(world.web(&[(PROTECT, "true"), (PROXY, "true")])).await?;
+    world.cloud.set_attributes(&nlb.arn, &[(PROTECTION, "true")]).await?;
+    world.cloud.set_attributes(nlb.target_group(80)?, &[(PROXY_PROTOCOL, "true")]).await?;
+    let go_style =
+        ["-leader-elect=true", "--zap-log-level=debug", "--zap-encoder", "json", "--zap-stacktrace-level=error"];
+    let operator = world
+        .operator
+        .clone()
+        .args(&go_style)
+        .env("LOG_MODE", "production")
+        .env("LOG_VERBOSITY", "0")
+        .env("LOG_LEVEL", "");
+    let operator = operator.start().await?;
+    world.becomes("Converged").await?;
+    operator.logs(r#""level":"DEBUG""#).await?;
+
+    // As with 3scale's, removing the last annotation leaves what we did not change.
+    world.unannotate(&[PROTECT, PROXY]).await?;
+    world.binding_goes().await?;
+    assert!(world.cloud.writes().is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn nothing_is_written_while_the_predecessor_has_pods() -> Result<()> {
+    let world = World::new().await?;
+    let home = "aws-nlb-helper-operator-system";
+    // Other tests look for the predecessor there, so this one lives elsewhere.
+    let elsewhere = format!("{home}-{}", world.namespace);
+    world.cluster.kubectl(&["create", "namespace", &elsewhere]).await?.success()?;
+    world.cluster.apply(&elsewhere, &predecessor(1)).await?;
+    let nlb = world.create(world.web(&ALL_FOUR)).await?;
+    let configured =
+        world.operator.clone().env("PREDECESSOR", format!("{elsewhere}/aws-nlb-helper-operator-controller-manager"));
+
+    let operator = configured.clone().args(&["--leader-elect"]).start().await?;
+    operator.logs("scale deployment aws-nlb-helper-operator-controller-manager --replicas=0").await?;
+    let plan = configured.output(&["plan"]).await?;
+    assert!(
+        plan.code == Some(1) && plan.stdout.contains("PredecessorRunning") && plan.stdout.contains(PROTECTION),
+        "{plan:?}"
+    );
+    assert_eq!((operator.metric("fairlead_predecessor_running").await?, operator.probe("/readyz").await?), (1.0, 200));
+    assert!(world.cloud.writes().is_empty());
+    assert!(!world.cluster.requests_from(&world.namespace)?.iter().any(testbed::Request::is_write));
+
+    world.cluster.apply(&elsewhere, &predecessor(0)).await?;
+    world.gets_all_four(&nlb).await?;
+
+    // A rollback needs the Lease, which both operators use.
+    world.cluster.apply(&elsewhere, &predecessor(1)).await?;
+    operator.logs("released the Lease").await?;
+    assert_eq!((operator.metric("fairlead_active").await?, operator.metric("fairlead_objects").await?), (0.0, 0.0));
+    Ok(())
+}
+
+/// Services everywhere; Events and Leases in its own namespace only.
+const THREESCALE_RBAC: &str = "
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: manager}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: manager}
+rules: [{apiGroups: [''], resources: [services], verbs: [get, list, watch]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: manager}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: manager}
+subjects: [{kind: ServiceAccount, name: manager, namespace: default}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: manager}
+rules:
+- {apiGroups: [''], resources: [events], verbs: [create, patch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: manager}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: manager}
+subjects: [{kind: ServiceAccount, name: manager, namespace: default}]
+";
+
+#[tokio::test]
+async fn threescales_rbac_and_no_crd_are_enough_and_ours_can_follow_later() -> Result<()> {
+    let world = World::bare(Cluster::start().await?, Cloud::simulator().await?).await?;
+    world.cloud.allow_only(&THREESCALE_POLICY);
+    world.cluster.apply("default", THREESCALE_RBAC).await?;
+    let nlb = world.create(world.web(&ALL_FOUR)).await?;
+    world.cloud.set_attributes(nlb.target_group(80)?, &[(DELAY_SECONDS, "120")]).await?;
+    let kubeconfig = world.cluster.kubeconfig_of("default", "manager").await?;
+    let operator =
+        world.operator.clone().env("KUBECONFIG", kubeconfig).env("WATCH_NAMESPACE", "").args(&["--leader-elect"]);
+    let operator = operator.start().await?;
+    world.gets_all_four(&nlb).await?;
+    world.annotate(&[(STICK, "false")]).await?;
+    world.gets(nlb.target_group(80)?, &[(STICKINESS, "false")]).await?;
+    operator.logs("earlier values are kept in memory only").await?;
+    assert_eq!(operator.probe("/readyz").await?, 200);
+
+    let account = json!({"serviceAccount": {"create": false, "name": "manager"}});
+    Chart { namespace: "default", ..world.chart(account) }.helm("install").await?.success()?;
+    world.becomes("Converged").await?;
+    operator.stop().await?;
+    assert!(
+        world.bindings().get("web").await?.data["spec"].to_string().contains(&format!(r#""{DELAY_SECONDS}":"120""#))
+    );
+    Ok(())
+}

@@ -1,0 +1,217 @@
+//! One test's own namespace, AWS account and operator, and the checks that tests share.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub use anyhow::Result;
+use anyhow::{Context, ensure};
+use kube::Api;
+use kube::api::{DynamicObject, Patch, PatchParams};
+pub use serde_json::{Value, json};
+pub use testbed::aws::{Cloud, Fault};
+pub use testbed::load_balancers::{Blueprint, Nlb, Owner, Port};
+pub use testbed::{Chart, Cluster, Operator, RunningOperator, eventually, eventually_eq};
+
+pub const NAME: &str = "nlb-helper-operator";
+pub const LEASE: &str = "804187e3.aws-nlb-helper.3scale.net";
+
+/// Annotations.
+pub const PROTECT: &str = "aws-nlb-helper.3scale.net/loadbalanacer-termination-protection";
+pub const PROXY: &str = "aws-nlb-helper.3scale.net/enable-targetgroups-proxy-protocol";
+pub const STICK: &str = "aws-nlb-helper.3scale.net/enable-targetgroups-stickness";
+pub const DELAY: &str = "aws-nlb-helper.3scale.net/targetgroups-deregisration-delay";
+pub const BALANCER: &str = "nlb.fairlead.dev/load-balancer-attributes";
+pub const GROUPS: &str = "nlb.fairlead.dev/target-group-attributes";
+pub const LISTENERS: &str = "nlb.fairlead.dev/listener-attributes";
+pub const ALL_FOUR: [(&str, &str); 4] = [(PROTECT, "true"), (PROXY, "true"), (STICK, "true"), (DELAY, "450")];
+
+/// Attributes.
+pub const PROTECTION: &str = "deletion_protection.enabled";
+pub const PROXY_PROTOCOL: &str = "proxy_protocol_v2.enabled";
+pub const STICKINESS: &str = "stickiness.enabled";
+pub const DELAY_SECONDS: &str = "deregistration_delay.timeout_seconds";
+pub const IDLE_TIMEOUT: &str = "tcp.idle_timeout.seconds";
+
+pub const THREESCALE_POLICY: [&str; 8] = [
+    "tag:GetResources",
+    "elasticloadbalancing:DescribeLoadBalancers",
+    "elasticloadbalancing:DescribeListeners",
+    "elasticloadbalancing:DescribeTags",
+    "elasticloadbalancing:DescribeTargetGroups",
+    "elasticloadbalancing:DescribeTargetGroupAttributes",
+    "elasticloadbalancing:ModifyTargetGroupAttributes",
+    "elasticloadbalancing:ModifyLoadBalancerAttributes",
+];
+
+pub fn binary() -> Operator {
+    Operator::new(env!("CARGO_BIN_EXE_nlb-helper-operator"))
+}
+
+pub struct World {
+    pub cluster: Cluster,
+    pub cloud: Cloud,
+    pub namespace: String,
+    /// Watches `namespace` alone, and sweeps often.
+    pub operator: Operator,
+}
+
+impl World {
+    pub async fn new() -> Result<Self> {
+        Self::on(Cloud::simulator().await?).await
+    }
+
+    pub async fn on(cloud: Cloud) -> Result<Self> {
+        let mut world = Self::bare(Cluster::shared().await?, cloud).await?;
+        let kubeconfig = world.chart(json!({"watchNamespaces": [world.namespace]})).grant().await?;
+        world.operator = world.operator.env("KUBECONFIG", kubeconfig);
+        Ok(world)
+    }
+
+    /// With nothing of the chart installed.
+    pub async fn bare(cluster: Cluster, cloud: Cloud) -> Result<Self> {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let namespace = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        cluster.create_namespace(&namespace).await?;
+        let operator = binary().envs(cloud.env()).env("WATCH_NAMESPACE", &namespace);
+        let operator = operator.env("RESYNC_INTERVAL", "500ms").env("API_RATE_LIMIT", "1000");
+        Ok(Self { cluster, cloud, namespace, operator })
+    }
+
+    pub fn chart(&self, values: Value) -> Chart<'_> {
+        Chart { cluster: &self.cluster, name: NAME, namespace: &self.namespace, values }
+    }
+
+    pub async fn start(&self) -> Result<RunningOperator> {
+        self.operator.start().await
+    }
+
+    /// Starts an operator and lets its first sweep finish. No other follows, so whatever happens
+    /// next was driven by a watch or a retry.
+    pub async fn start_without_sweeps(&self) -> Result<RunningOperator> {
+        let operator = self.operator.clone().env("RESYNC_INTERVAL", "1h").start().await?;
+        eventually_eq("the first sweep", 1.0, async || operator.metric("fairlead_sweep_duration_seconds_count").await)
+            .await?;
+        Ok(operator)
+    }
+
+    /// The Service `web`, which most tests are about.
+    pub fn web(&self, annotations: &[(&str, &str)]) -> Blueprint {
+        Blueprint::new(&self.namespace, "web").annotations(annotations)
+    }
+
+    pub async fn create(&self, blueprint: Blueprint) -> Result<Nlb> {
+        blueprint.create(&self.cluster, &self.cloud).await
+    }
+
+    pub fn services(&self) -> Api<DynamicObject> {
+        self.cluster.api("v1", "Service", Some(&self.namespace))
+    }
+
+    pub fn bindings(&self) -> Api<DynamicObject> {
+        self.cluster.api("fairlead.dev/v1alpha1", "NlbBinding", Some(&self.namespace))
+    }
+
+    pub async fn patch_web(&self, patch: Value) -> Result<()> {
+        self.services().patch("web", &PatchParams::default(), &Patch::Merge(patch)).await?;
+        Ok(())
+    }
+
+    pub async fn annotate(&self, annotations: &[(&str, &str)]) -> Result<()> {
+        self.patch_web(json!({"metadata": {"annotations": BTreeMap::from_iter(annotations.iter().copied())}})).await
+    }
+
+    pub async fn unannotate(&self, names: &[&str]) -> Result<()> {
+        self.patch_web(json!({"metadata": {"annotations": BTreeMap::from_iter(names.iter().map(|name| (name, ())))}}))
+            .await
+    }
+
+    /// Checks attributes now.
+    pub async fn has(&self, arn: &str, wanted: &[(&str, &str)]) -> Result<()> {
+        let all = self.cloud.attributes(arn).await?;
+        let found: Vec<_> = wanted.iter().map(|(key, _)| (*key, all.get(*key).map_or("", String::as_str))).collect();
+        ensure!(found == wanted, "{arn} has {found:?}, not {wanted:?}");
+        Ok(())
+    }
+
+    /// Waits for attributes.
+    pub async fn gets(&self, arn: &str, wanted: &[(&str, &str)]) -> Result<()> {
+        eventually("attributes", async || self.has(arn, wanted).await).await
+    }
+
+    pub async fn gets_all_four(&self, nlb: &Nlb) -> Result<()> {
+        self.gets(&nlb.arn, &[(PROTECTION, "true")]).await?;
+        for group in nlb.target_groups.values() {
+            let wanted = [
+                (PROXY_PROTOCOL, "true"),
+                (STICKINESS, "true"),
+                ("stickiness.type", "source_ip"),
+                (DELAY_SECONDS, "450"),
+            ];
+            self.gets(group, &wanted).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the reason of `web`'s Ready condition, and returns the binding's status.
+    pub async fn becomes(&self, reason: &str) -> Result<Value> {
+        self.binding_becomes("web", reason).await
+    }
+
+    pub async fn binding_becomes(&self, name: &str, reason: &str) -> Result<Value> {
+        eventually(&format!("{name} to be {reason}"), async || {
+            let binding = self.bindings().get(name).await?;
+            let ready = &binding.data["status"]["conditions"][0];
+            ensure!(
+                ready["reason"] == reason && ready["observedGeneration"] == json!(binding.metadata.generation),
+                "{ready}"
+            );
+            ensure!(ready["type"] == "Ready" && (ready["status"] == "True") == (reason == "Converged"), "{ready}");
+            Ok(binding.data["status"].clone())
+        })
+        .await
+    }
+
+    pub async fn binding_goes(&self) -> Result<()> {
+        eventually_eq("the binding to go", false, async || Ok(self.bindings().get_opt("web").await?.is_some())).await
+    }
+
+    pub async fn events(&self) -> Result<Vec<String>> {
+        self.cluster.events(&self.namespace, "web").await
+    }
+
+    /// Waits for a Warning on `web` that contains all of `parts`.
+    pub async fn warns(&self, reason: &str, parts: &[&str]) -> Result<()> {
+        eventually(&format!("a Warning {reason} with {parts:?}"), async || {
+            let events = self.events().await?;
+            let fits = |event: &&String| {
+                event.starts_with(&format!("Warning {reason}:")) && parts.iter().all(|part| event.contains(part))
+            };
+            events.iter().find(fits).map(drop).with_context(|| format!("{events:#?}"))
+        })
+        .await
+    }
+
+    /// How often the operator has tried to write to Kubernetes, Leases aside.
+    pub fn kubernetes_writes(&self) -> Result<usize> {
+        let requests = self.cluster.requests_from(&self.namespace)?;
+        Ok(requests.iter().filter(|request| request.is_write() && request.resource != "leases").count())
+    }
+
+    /// Checks that two sweeps write nothing anywhere.
+    pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
+        operator.sweeps(0).await?;
+        let before = (self.cloud.writes().len(), self.kubernetes_writes()?);
+        operator.sweeps(2).await?;
+        let after = (self.cloud.writes().len(), self.kubernetes_writes()?);
+        ensure!(
+            before == after,
+            "writes to (AWS, Kubernetes) went from {before:?} to {after:?}:\n{}",
+            operator.log_tail()
+        );
+        Ok(())
+    }
+
+    pub fn calls(&self, operation: &str) -> usize {
+        self.cloud.journal().iter().filter(|call| call.operation == operation).count()
+    }
+}
