@@ -8,3 +8,6 @@ kubeVersion: ">=1.16.0-0"
 keywords: [aws, nlb, load-balancer]
 annotations:
   artifacthub.io/license: Apache-2.0
+dependencies:
+  - name: fairlead
+    version: 0.1.0

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 /// Each has a scene in the demo.
-const OPERATORS: [&str; 1] = ["nlb-helper-operator"];
+const OPERATORS: [&str; 2] = ["nlb-helper-operator", "egressip-operator"];
 
 /// Most of a test's time goes to waiting for other processes, so more of them run than there are cores.
 const TEST_THREADS: &str = "6";

@@ -19,23 +19,23 @@ struct Package {
     name: &'static str,
     version: &'static str,
     programs: &'static [&'static str],
+    /// Ends the programs' names in `.tools`, for a second version.
+    suffix: &'static str,
 }
 
-const PACKAGES: [Package; 5] = [
-    Package { source: Source::CondaForge, name: "etcd", version: "3.4.16", programs: &["etcd"] },
-    Package {
-        source: Source::CondaForge,
-        name: "kubernetes-server",
-        version: "1.34.3",
-        programs: &["kube-apiserver", "kube-controller-manager"],
-    },
-    Package { source: Source::CondaForge, name: "kubernetes-client", version: "1.34.3", programs: &["kubectl"] },
-    Package { source: Source::CondaForge, name: "kubernetes-helm", version: "4.2.0", programs: &["helm"] },
-    Package { source: Source::PyPi, name: "moto[server]", version: "5.2.7", programs: &["moto_server"] },
+const CONTROL_PLANE: &[&str] = &["kube-apiserver", "kube-controller-manager"];
+
+const PACKAGES: [Package; 6] = [
+    Package::new(Source::CondaForge, "etcd", "3.4.16", &["etcd"]),
+    Package::new(Source::CondaForge, "kubernetes-server", "1.34.3", CONTROL_PLANE),
+    Package { suffix: "-1.17", ..Package::new(Source::CondaForge, "kubernetes-server", "1.17.5", CONTROL_PLANE) },
+    Package::new(Source::CondaForge, "kubernetes-client", "1.34.3", &["kubectl"]),
+    Package::new(Source::CondaForge, "kubernetes-helm", "4.2.0", &["helm"]),
+    Package::new(Source::PyPi, "moto[server]", "5.2.7", &["moto_server"]),
 ];
 
 /// Installs conda packages where there is no conda client.
-const RATTLER: Package = Package { source: Source::PyPi, name: "py-rattler", version: "0.30.0", programs: &[] };
+const RATTLER: Package = Package::new(Source::PyPi, "py-rattler", "0.30.0", &[]);
 
 const CONDA_CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
@@ -60,13 +60,14 @@ pub fn provide(root: &Path) -> Result<()> {
         lock.lock()?;
     }
     for package in &PACKAGES {
-        let is_supplied = |program: &&str| assets.as_ref().is_some_and(|dir| dir.join(program).is_file());
+        let linked = |program: &str| format!("{program}{}", package.suffix);
+        let is_supplied = |program: &&str| assets.as_ref().is_some_and(|dir| dir.join(linked(program)).is_file());
         if package.programs.iter().all(is_supplied) {
             continue;
         }
         let bin = package.install(&cache)?.join("bin");
         for program in package.programs {
-            let (link, target) = (links.join(program), bin.join(program));
+            let (link, target) = (links.join(linked(program)), bin.join(program));
             if fs::read_link(&link).ok().as_ref() != Some(&target) {
                 let _absent_is_fine = fs::remove_file(&link);
                 std::os::unix::fs::symlink(target, link)?;
@@ -87,6 +88,10 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 }
 
 impl Package {
+    const fn new(source: Source, name: &'static str, version: &'static str, programs: &'static [&'static str]) -> Self {
+        Self { source, name, version, programs, suffix: "" }
+    }
+
     /// Returns the package's own folder in the cache.
     fn install(&self, cache: &Path) -> Result<PathBuf> {
         let Self { name, version, .. } = self;

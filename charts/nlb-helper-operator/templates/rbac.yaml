@@ -1,4 +1,4 @@
-{{- define "nlb-helper-operator.serviceRules" -}}
+{{- define "nlb-helper-operator.rules" -}}
 - apiGroups: [""]
   resources: [services]
   verbs: [get, list, watch]
@@ -13,29 +13,9 @@
   verbs: [update]
 {{- end }}
 
-{{- define "nlb-helper-operator.leaseRules" -}}
-# Kubernetes cannot limit a create by name.
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [create]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [804187e3.aws-nlb-helper.3scale.net]
-  verbs: [get, update]
-{{- end }}
-
-{{/* Granted cluster-wide, since a Role needs its namespace to exist. */}}
-{{- define "nlb-helper-operator.predecessorRules" -}}
-- apiGroups: [apps]
-  resources: [deployments]
-  resourceNames: [{{ .Values.predecessor.name | quote }}]
-  verbs: [get]
-{{- end }}
-
 {{- if .Values.rbac.create }}
 {{- range .Values.watchNamespaces | default (list "") }}
-{{- include "nlb-helper-operator.grant" (dict "root" $ "purpose" "services" "namespace" . "rules" "nlb-helper-operator.serviceRules") }}
+{{- include "fairlead.grant" (dict "root" $ "purpose" "services" "namespace" . "rules" (include "nlb-helper-operator.rules" $)) }}
 {{- end }}
-{{- include "nlb-helper-operator.grant" (dict "root" . "purpose" "lease" "namespace" .Release.Namespace "rules" "nlb-helper-operator.leaseRules") }}
-{{- include "nlb-helper-operator.grant" (dict "root" . "purpose" "predecessor" "namespace" "" "rules" "nlb-helper-operator.predecessorRules") }}
+{{- include "fairlead.processRbac" (dict "root" . "lease" "804187e3.aws-nlb-helper.3scale.net") }}
 {{- end }}

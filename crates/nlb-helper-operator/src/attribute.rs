@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use operator_kit::text::trim;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -184,15 +185,6 @@ fn boolean(text: &str) -> Option<String> {
         "false" | "f" | "0" | "no" | "off" => Some("false".into()),
         _ => None,
     }
-}
-
-/// Drops what typing, pasting and templating leave around a word: spaces, invisible marks, quotes.
-pub fn trim(text: &str) -> &str {
-    let is_padding = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}');
-    let text = text.trim_matches(is_padding);
-    let unquote = |(open, close)| text.strip_prefix(open)?.strip_suffix(close);
-    let unquoted = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')].into_iter().find_map(unquote);
-    unquoted.map_or(text, |inner| inner.trim_matches(is_padding))
 }
 
 #[cfg(test)]

@@ -1,21 +1,23 @@
 //! The annotated Services, kept current by watches. All others are dropped as they arrive.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::rc::Rc;
 
 use futures::StreamExt;
 use kube::Api;
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{self, Event};
-use operator_kit::cluster::PAGE_SIZE;
-use operator_kit::text;
+use kube::runtime::watcher::Event;
+use operator_kit::cluster;
 
 use crate::service::{Key, Service, WireService};
 
 #[derive(Debug, Default)]
-pub struct Cache(RefCell<BTreeMap<Key, Rc<Service>>>);
+pub struct Cache {
+    services: RefCell<BTreeMap<Key, Rc<Service>>>,
+    /// The namespaces whose watch is broken (`None` is all).
+    stale: RefCell<BTreeSet<Option<String>>>,
+}
 
 /// What a watch has to tell.
 pub enum News {
@@ -27,17 +29,20 @@ pub enum News {
 }
 
 impl Cache {
+    /// `None` also while the watch is broken: enforcing old annotations would fight their author.
     pub fn get(&self, key: &Key) -> Option<Rc<Service>> {
-        self.0.borrow().get(key).cloned()
+        let is_stale = self.stale.borrow().iter().any(|scope| scope.as_ref().is_none_or(|it| *it == key.namespace));
+        self.services.borrow().get(key).filter(|_| !is_stale).cloned()
     }
 
     pub fn all(&self) -> Vec<Rc<Service>> {
-        self.0.borrow().values().cloned().collect()
+        self.services.borrow().values().cloned().collect()
     }
 
     /// Follows one namespace, or all, for ever.
     pub async fn watch(&self, namespace: Option<&str>, api: Api<WireService>, mut tell: impl FnMut(News)) {
-        let mut events = pin!(watcher::watcher(api, watcher::Config::default().page_size(PAGE_SIZE)).default_backoff());
+        let what = format!("Services in {}", namespace.unwrap_or("all namespaces"));
+        let mut events = pin!(cluster::watch(api, what));
         let mut listed = BTreeMap::new();
         while let Some(event) = events.next().await {
             let mut put = |key: Key, service| {
@@ -46,29 +51,27 @@ impl Cache {
                 }
             };
             match event {
-                Ok(Event::Apply(wire)) => {
+                Some(Event::Apply(wire)) => {
                     let service = Service::from(wire);
                     put(service.key.clone(), Some(service).filter(Service::is_annotated));
                 }
-                Ok(Event::Delete(wire)) => put(Service::from(wire).key, None),
-                Ok(Event::Init) => listed.clear(),
-                Ok(Event::InitApply(wire)) => {
+                Some(Event::Delete(wire)) => put(Service::from(wire).key, None),
+                Some(Event::Init) => listed.clear(),
+                Some(Event::InitApply(wire)) => {
                     listed
                         .extend(Some(Service::from(wire)).filter(Service::is_annotated).map(|it| (it.key.clone(), it)));
                 }
-                Ok(Event::InitDone) => {
+                Some(Event::InitDone) => {
                     let cached = self.all().into_iter().map(|service| service.key.clone());
                     let gone = cached
                         .filter(|key| namespace.is_none_or(|name| name == key.namespace) && !listed.contains_key(key));
                     gone.for_each(|key| put(key, None));
                     std::mem::take(&mut listed).into_iter().for_each(|(key, service)| put(key, Some(service)));
+                    self.stale.borrow_mut().remove(&namespace.map(str::to_owned));
                     tell(News::Synced);
                 }
-                Err(watcher::Error::WatchError(status)) if status.code == 410 => {
-                    tracing::debug!("the watch expired; listing again")
-                }
-                Err(error) => {
-                    tracing::warn!(namespace, "cannot watch Services: {}", text::shortened(&text::causes(&error), 400));
+                None => {
+                    self.stale.borrow_mut().insert(namespace.map(str::to_owned));
                     tell(News::Failed);
                 }
             }
@@ -77,7 +80,7 @@ impl Cache {
 
     /// Returns whether that is news.
     fn put(&self, key: &Key, service: Option<Service>) -> bool {
-        let mut services = self.0.borrow_mut();
+        let mut services = self.services.borrow_mut();
         if services.get(key).map(Rc::as_ref) == service.as_ref() {
             return false;
         }

@@ -38,7 +38,12 @@ impl Context {
             client,
             metrics,
             unset_settings: flags.unset_settings,
-            cluster_name: flags.cluster_name.clone(),
+            cluster_name: flags
+                .cluster_name
+                .as_deref()
+                .map(str::trim)
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned),
             resync_interval: flags.common.resync_interval,
             is_dry_run: flags.common.dry_run,
             namespaces: flags.namespaces(),

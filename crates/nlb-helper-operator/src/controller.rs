@@ -77,9 +77,9 @@ impl Controller<'_> {
                 match news {
                     News::Changed(key) if *has_started.borrow() => return self.queue.changed(key),
                     News::Changed(_) => return,
-                    News::Synced => *has_synced.entry(namespace.clone()).or_default() = true,
-                    News::Failed => drop(has_synced.entry(namespace.clone()).or_default()),
-                }
+                    News::Synced => has_synced.insert(namespace.clone(), true),
+                    News::Failed => has_synced.insert(namespace.clone(), false),
+                };
                 if has_synced.len() == scopes {
                     has_started.send_replace(true);
                     readiness.set(has_synced.values().all(|has_synced| *has_synced));

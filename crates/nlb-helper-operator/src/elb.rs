@@ -195,25 +195,18 @@ impl Elb {
     }
 }
 
-/// Follows page tokens to the end. AWS answers "not found" for a listing by name or by parent
-/// that has nothing to list.
+/// AWS answers "not found" for a listing by name or by parent that has nothing to list.
 async fn pages(
     action: &'static str,
     mut page: impl AsyncFnMut(Option<String>) -> Result<Option<String>>,
 ) -> Result<()> {
-    let mut used = BTreeSet::new();
-    let mut token = None;
-    loop {
-        let next = match page(token).await {
-            Err(error) if error.kind == AwsErrorKind::NotFound && used.is_empty() => None,
-            result => result?,
-        };
-        match next.filter(|next| !next.is_empty()) {
-            None => return Ok(()),
-            Some(next) if used.insert(next.clone()) => token = Some(next),
-            Some(_) => return Err(AwsError::incomplete(action, "a new page token")),
-        }
-    }
+    let page_or_nothing = async |token: Option<String>| {
+        let is_first = token.is_none();
+        page(token)
+            .await
+            .or_else(|error| if is_first && error.kind == AwsErrorKind::NotFound { Ok(None) } else { Err(error) })
+    };
+    operator_kit::aws::pages(action, page_or_nothing).await
 }
 
 fn ownership_tags<'a>(tags: impl Iterator<Item = (&'a str, &'a str)>) -> Tags {

@@ -37,10 +37,7 @@ use crate::flags::Flags;
 const LEASE: &str = "804187e3.aws-nlb-helper.3scale.net";
 
 #[derive(Parser)]
-#[command(version, about, long_about = None)]
-#[command(
-    after_help = "Exit status: 0 nothing to do; 1 changes pending or something blocked; 2 an error or a wrong call."
-)]
+#[command(version, about, long_about = None, after_help = cli::EXIT_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -75,7 +72,7 @@ fn main() -> ExitCode {
 }
 
 async fn run(flags: &Flags) -> anyhow::Result<Exit> {
-    let process = Process::start(&flags.common).await?;
+    let process = Process::start(&flags.common, |_| {}).await?;
     let cx = Context::new(flags, process.client.clone(), process.metrics.clone()).await;
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::bail;
-use comfy_table::{Table, presets};
+
 use operator_kit::cli::{self, Exit, Output};
 use operator_kit::cluster;
 use operator_kit::metrics::Metrics;
@@ -79,9 +79,13 @@ pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
 
 async fn survey(cx: &Context) -> anyhow::Result<Preview> {
     let mut annotated = Vec::new();
-    for (_, api) in cx.apis::<WireService>() {
+    for (namespace, api) in cx.apis::<WireService>() {
+        let before = annotated.len();
         let keep = |wire| annotated.extend(Some(Service::from(wire)).filter(Service::is_annotated).map(Rc::new));
         cluster::list("list Services", async |params| api.list(params).await, keep).await?;
+        if let Some(namespace) = namespace.filter(|_| annotated.len() == before) {
+            tracing::warn!("namespace {namespace} has no annotated Service, or does not exist");
+        }
     }
     tracing::info!(services = annotated.len(), region = cx.elb.region, "reading load balancers");
     let sweep = Sweep::list(cx, &annotated).await?;
@@ -148,39 +152,16 @@ impl Preview {
     }
 
     fn table(&self) -> String {
-        let mut sections = Vec::new();
-        if !self.changes.is_empty() {
-            let mut table = Table::new();
-            table.load_style(presets::NOTHING).set_header(["SERVICE", "RESOURCE", "ATTRIBUTE", "FROM", "TO", "CAUSE"]);
-            for PlannedChange { service, resource, attribute, from, to, cause, .. } in &self.changes {
-                table.add_row([
-                    service,
-                    resource,
-                    *attribute,
-                    &shown(from.as_deref()),
-                    &shown(Some(to)),
-                    &cause.to_string(),
-                ]);
-            }
-            table.column_iter_mut().for_each(|column| {
-                column.set_padding((0, 2));
-            });
-            sections.push(table.trim_fmt());
-        }
-        for (heading, blocking) in [("Blocked", true), ("Warnings", false)] {
-            let line = |finding: &PlannedFinding| {
-                let request = finding.request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default();
-                format!(
-                    "\n  {}: {}: {}{request}",
-                    finding.service.as_deref().unwrap_or("all Services"),
-                    finding.reason,
-                    finding.message
-                )
-            };
-            let lines: String = self.findings.iter().filter(|finding| finding.blocking == blocking).map(line).collect();
-            sections.extend((!lines.is_empty()).then(|| format!("{heading}:{lines}")));
-        }
-        sections.push(format!("Services: {}, changes: {}, blocked: {}", self.services, self.pending(), self.blocked()));
-        sections.join("\n\n")
+        let changes = self.changes.iter().map(|it| {
+            let (from, to) = (shown(it.from.as_deref()), shown(Some(&it.to)));
+            [it.service.clone(), it.resource.clone(), it.attribute.to_owned(), from, to, it.cause.to_string()]
+        });
+        let findings = self.findings.iter().map(|it| {
+            let request = it.request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default();
+            let service = it.service.as_deref().unwrap_or("all Services");
+            (it.blocking, format!("{service}: {}: {}{request}", it.reason, it.message))
+        });
+        let summary = format!("Services: {}, changes: {}, blocked: {}", self.services, self.pending(), self.blocked());
+        cli::plan_text(["service", "resource", "attribute", "from", "to", "cause"], changes, findings, summary)
     }
 }

@@ -62,12 +62,15 @@ pub async fn reconcile(
 ) -> Outcome {
     let began = Instant::now();
     let result = async {
-        let Some(assessment) = assess(cx, key, cached, memory, sweep).await? else { return Ok(None) };
-        if cx.is_dry_run {
-            report::rehearse(key, &assessment.plan, &mut memory.rehearsed);
-            return Ok(Some(assessment.plan.findings));
+        match assess(cx, key, cached, memory, sweep).await? {
+            None if cx.is_dry_run => Ok(None),
+            None => memory.binding.delete_if_orphaned(&cx.client, key).await.map(|()| None),
+            Some(Assessment { service, plan, .. }) if cx.is_dry_run => {
+                report::rehearse(key, &plan, &mut memory.rehearsed);
+                Ok((service.is_annotated() || !plan.earlier.is_empty()).then_some(plan.findings))
+            }
+            Some(assessment) => act(cx, assessment, memory).await,
         }
-        act(cx, assessment, memory).await
     };
     let findings = match result.await {
         Ok(Some(findings)) => findings,
@@ -93,7 +96,7 @@ pub async fn assess(
 ) -> Result<Option<Assessment>, KubeError> {
     let service = match cached {
         Some(service) => service,
-        // Its annotations are gone, or it is. Restoring deserves a fresh read anyway.
+        // Its annotations are gone, or it is, or the watch is broken.
         None => {
             let api = Api::<WireService>::namespaced(cx.client.clone(), &key.namespace);
             let Some(wire) = cluster::find("read the Service", api.get(&key.name)).await? else { return Ok(None) };

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{Command, Parser, ValueEnum};
+use comfy_table::{Table, presets};
 
 /// How a command prints its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -15,6 +16,10 @@ pub enum Output {
     /// For programs.
     Json,
 }
+
+/// Ends every operator's `--help`.
+pub const EXIT_HELP: &str =
+    "Exit status: 0 nothing to do; 1 changes pending or something blocked; 2 an error or a wrong call.";
 
 /// Exit status, as `kubectl diff` has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +87,33 @@ pub fn print(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }
+}
+
+/// Aligned columns under upper-case headings, as kubectl prints them.
+pub fn table<const N: usize>(columns: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(columns.map(str::to_uppercase)).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// A plan for people: its changes, then its findings (each with whether it blocks), then a summary.
+pub fn plan_text<const N: usize>(
+    columns: [&str; N],
+    changes: impl ExactSizeIterator<Item = [String; N]>,
+    findings: impl Iterator<Item = (bool, String)> + Clone,
+    summary: String,
+) -> String {
+    let mut sections = Vec::from_iter((changes.len() > 0).then(|| table(columns, changes)));
+    for (heading, blocks) in [("Blocked", true), ("Warnings", false)] {
+        let lines: String =
+            findings.clone().filter(|it| it.0 == blocks).map(|(_, line)| format!("\n  {line}")).collect();
+        sections.extend((!lines.is_empty()).then(|| format!("{heading}:{lines}")));
+    }
+    sections.push(summary);
+    sections.join("\n\n")
 }
 
 /// Prints a CustomResourceDefinition as YAML.

@@ -1,13 +1,18 @@
 //! The connection to Kubernetes, and calls to it that have a deadline.
 
+use std::fmt::Debug;
+
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::{Stream, StreamExt, stream};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, Config, Resource};
+use serde::de::DeserializeOwned;
 
 use crate::flags::CommonFlags;
-use crate::text;
+use crate::{backoff, text};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
@@ -65,7 +70,7 @@ pub async fn call<T>(action: &'static str, request: impl Future<Output = kube::R
         Ok(Ok(reply)) => return Ok(reply),
         Ok(Err(kube::Error::Api(status))) => {
             let kind = match status.code {
-                403 => KubeErrorKind::Denied,
+                400 | 403 | 422 => KubeErrorKind::Denied,
                 404 => KubeErrorKind::NotFound,
                 409 => KubeErrorKind::Conflict,
                 _ => KubeErrorKind::Unavailable,
@@ -90,7 +95,7 @@ pub async fn find<T>(
 }
 
 /// Objects per page of a listing. Small pages keep the peak of memory low.
-pub const PAGE_SIZE: u32 = 250;
+const PAGE_SIZE: u32 = 250;
 
 /// Shows every object of a listing to `visit`, one page at a time.
 pub async fn list<K: Clone>(
@@ -107,4 +112,40 @@ pub async fn list<K: Clone>(
             None => return Ok(()),
         }
     }
+}
+
+/// Watches for ever. `None` means that the watch cannot be resumed, so that what it has reported
+/// is going stale; it is logged, and after a backoff a new listing follows.
+pub fn watch<K>(api: Api<K>, what: String) -> impl Stream<Item = Option<watcher::Event<K>>>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let start = move |delay| {
+        let events = watcher::watcher(api.clone(), watcher::Config::default().page_size(PAGE_SIZE)).default_backoff();
+        stream::once(tokio::time::sleep(delay)).filter_map(async |()| None).chain(events).boxed()
+    };
+    let state = (start(Duration::ZERO), start, what, 0);
+    stream::unfold(state, async |(mut events, start, what, mut failures)| {
+        let event = loop {
+            match events.next().await? {
+                Ok(event) => break Some(event),
+                // The watcher resumes by itself, or fails below.
+                Err(watcher::Error::WatchFailed(_)) => {}
+                Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
+                Err(error) => {
+                    tracing::warn!("cannot watch {what}: {}", text::shortened(&text::causes(&error), 400));
+                    break None;
+                }
+            }
+        };
+        match event {
+            None => {
+                failures += 1;
+                events = start(backoff::delay(failures));
+            }
+            Some(watcher::Event::Apply(_) | watcher::Event::Delete(_)) => failures = 0,
+            Some(_) => {}
+        }
+        Some((event, (events, start, what, failures)))
+    })
 }

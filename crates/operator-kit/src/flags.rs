@@ -12,6 +12,8 @@ use crate::logging::{self, LogFormat};
 use crate::predecessor::DeploymentName;
 use crate::rate_limit::Rate;
 
+const DAY: Duration = Duration::from_hours(24);
+
 /// `api_rate_limit` and `predecessor` take their defaults from [`crate::cli::parse`].
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Options of every Fairlead operator", about = None, long_about = None)]
@@ -88,12 +90,17 @@ fn bind_address(text: &str) -> Result<BindAddress, String> {
     }
 }
 
-fn interval(text: &str) -> Result<Duration, String> {
-    let allowed = Duration::from_millis(100)..=Duration::from_secs(7 * 24 * 3600);
+/// Parses a duration such as `500ms`, `30s`, `1h30m` or `0`.
+pub fn duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(&text.trim().to_lowercase())
         .ok()
-        .filter(|duration| allowed.contains(duration))
-        .ok_or_else(|| "use a duration with a unit, from 100ms to 7d, such as 30s or 2m".into())
+        .filter(|duration| *duration <= DAY * 3650)
+        .ok_or_else(|| "use a duration with a unit, such as 30s, 2m or 24h".into())
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_millis(100)..=DAY * 7;
+    Some(duration(text)?).filter(|interval| allowed.contains(interval)).ok_or_else(|| "use 100ms to 7d".into())
 }
 
 /// Parses a namespace's name. Names go into request paths, so nothing else may pass.

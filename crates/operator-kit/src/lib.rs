@@ -12,6 +12,7 @@ pub mod cli;
 pub mod cluster;
 pub mod conditions;
 pub mod events;
+mod findings;
 pub mod flags;
 mod http;
 mod leader;

@@ -44,10 +44,11 @@ pub struct Process {
 
 impl Process {
     /// Connects to the cluster and starts serving probes and metrics.
-    pub async fn start(flags: &CommonFlags) -> anyhow::Result<Self> {
+    pub async fn start(flags: &CommonFlags, register_own_metrics: impl FnOnce(&mut Registry)) -> anyhow::Result<Self> {
         let client = cluster::connect(flags).await?;
         let mut registry = Registry::default();
         let metrics = Metrics::register(&mut registry);
+        register_own_metrics(&mut registry);
         let readiness = Readiness::default();
         http::serve(flags, registry, readiness.clone()).await?;
         Ok(Self { client, metrics, readiness, flags: flags.clone() })

@@ -1,4 +1,4 @@
-//! Outside text made fit for a log line, an Event or a terminal.
+//! Outside text: cleaned of what people leave around it, and made fit for a log line or a terminal.
 
 use std::error::Error;
 
@@ -31,6 +31,19 @@ pub fn causes(error: &(dyn Error + 'static)) -> String {
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// Drops what typing, pasting and templating leave around a word: spaces, invisible marks, quotes.
+pub fn trim(text: &str) -> &str {
+    let is_padding = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}');
+    let text = text.trim_matches(is_padding);
+    let unquote = |(open, close)| {
+        // In `"a","b"` the outer quotes are no pair.
+        let inner: &str = text.strip_prefix(open)?.strip_suffix(close)?;
+        (!inner.contains([open, close])).then_some(inner)
+    };
+    let unquoted = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')].into_iter().find_map(unquote);
+    unquoted.map_or(text, |inner| inner.trim_matches(is_padding))
 }
 
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::{Cluster, Output, workspace_root};
+use crate::{Cluster, Operator, Output, workspace_root};
 
 /// A release of `charts/<crate>` that is named after the crate, as the manual names it.
 pub struct Chart<'a> {
@@ -18,10 +18,31 @@ pub struct Chart<'a> {
 impl Chart<'_> {
     /// Runs `helm <verb> <release> <chart>` with the chart's CI values and ours.
     pub async fn helm(&self, verb: &str) -> Result<Output> {
+        self.helm_for(verb, None).await
+    }
+
+    /// The objects as they are rendered for another version of Kubernetes.
+    pub async fn render_for(&self, kube_version: Option<&str>) -> Result<Vec<Value>> {
+        let documents =
+            serde_saphyr::from_multiple::<Value>(&self.helm_for("template", kube_version).await?.success()?)?;
+        Ok(documents.into_iter().filter(Value::is_object).collect())
+    }
+
+    async fn helm_for(&self, verb: &str, kube_version: Option<&str>) -> Result<Output> {
         let chart = workspace_root()?.join("charts").join(self.name).display().to_string();
         let least = format!("{chart}/ci/default-values.yaml");
-        let args = [verb, self.name, &chart, "--namespace", self.namespace, "--values", &least, "--values", "-"];
+        let mut args =
+            vec![verb, self.name, &chart, "--namespace", self.namespace, "--values", &least, "--values", "-"];
+        args.extend(kube_version.into_iter().flat_map(|version| ["--kube-version", version]));
         self.cluster.run_tool("helm", &args, &self.values.to_string()).await
+    }
+
+    /// Checks that a chart ships what its operator's `crds` command prints.
+    pub async fn check_crd(name: &str, operator: &Operator) -> Result<()> {
+        let path = format!("charts/{name}/files/crd.yaml");
+        let shipped = std::fs::read_to_string(workspace_root()?.join(&path))?;
+        ensure!(operator.output(&["crds"]).await?.success()? == shipped, "run: cargo run -p {name} -- crds > {path}");
+        Ok(())
     }
 
     pub async fn uninstall(&self) -> Result<()> {
@@ -31,8 +52,7 @@ impl Chart<'_> {
 
     /// The rendered objects.
     pub async fn render(&self) -> Result<Vec<Value>> {
-        let documents = serde_saphyr::from_multiple::<Value>(&self.helm("template").await?.success()?)?;
-        Ok(documents.into_iter().filter(Value::is_object).collect())
+        self.render_for(None).await
     }
 
     /// Applies what an operator outside a pod needs: CRDs, ServiceAccount and RBAC. Returns that

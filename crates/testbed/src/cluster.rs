@@ -1,6 +1,7 @@
 //! A real control plane: etcd, kube-apiserver and kube-controller-manager. There is no kubelet.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -12,12 +13,23 @@ use kube::core::{ApiResource, GroupVersionKind};
 use kube::{Api, Client, Config};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::child::{Child, Output, Scratch, clean_command, free_port};
 use crate::tool;
 
 const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,deployment,replicaset,daemonset";
+
+const CLUSTER_SCOPED: [&str; 8] = [
+    "CustomResourceDefinition",
+    "Namespace",
+    "Node",
+    "HostSubnet",
+    "NetNamespace",
+    "EgressIP",
+    "EgressAddress",
+    "Network",
+];
 
 /// Records who asked for what, for ServiceAccounts alone.
 const AUDIT_POLICY: &str = "
@@ -36,7 +48,9 @@ pub struct Cluster {
 }
 
 struct ControlPlane {
-    _children: Vec<Child>,
+    /// With the command that starts it again.
+    api_server: Mutex<(Child, Command)>,
+    _others: [Child; 2],
     url: String,
     admin_kubeconfig: PathBuf,
     scratch: Scratch,
@@ -59,18 +73,32 @@ impl Request {
 impl Cluster {
     /// Starts a control plane of its own, for a test that changes something cluster-wide.
     pub async fn start() -> Result<Self> {
-        Self::connect(ControlPlane::start().await?).await
+        Self::connect(ControlPlane::start("").await?).await
+    }
+
+    /// Kubernetes 1.17: the oldest that can be had, and it still serves `v1beta1` CRDs.
+    pub async fn start_oldest() -> Result<Self> {
+        Self::connect(ControlPlane::start("-1.17").await?).await
     }
 
     /// The control plane that all tests of this process share, each in its own namespace.
     pub async fn shared() -> Result<Self> {
         static SHARED: OnceCell<Arc<ControlPlane>> = OnceCell::const_new();
         // A client is bound to its runtime, and each test has its own.
-        Self::connect(SHARED.get_or_try_init(ControlPlane::start).await?.clone()).await
+        Self::connect(SHARED.get_or_try_init(|| ControlPlane::start("")).await?.clone()).await
     }
 
     async fn connect(plane: Arc<ControlPlane>) -> Result<Self> {
         Ok(Self { client: client(&plane.admin_kubeconfig).await?, plane })
+    }
+
+    /// Kills the API server, which breaks every watch, and starts it again.
+    pub async fn restart_api_server(&self) -> Result<()> {
+        let (child, command) = &mut *self.plane.api_server.lock().await;
+        child.signal("KILL")?;
+        crate::eventually("the API server to exit", async || child.exit_status()?.context("still running")).await?;
+        *child = start_api_server(command, self.scratch(), self.admin_kubeconfig()).await?;
+        Ok(())
     }
 
     pub fn url(&self) -> &str {
@@ -100,16 +128,17 @@ impl Cluster {
                 object.pointer(pointer).and_then(Value::as_str).with_context(|| format!("no {pointer} in {object}"))
             };
             let (kind, name) = (text("/kind")?, text("/metadata/name")?);
-            let is_namespaced =
-                !(kind.starts_with("Cluster") || matches!(kind, "CustomResourceDefinition" | "Namespace"));
+            let is_namespaced = !(kind.starts_with("Cluster") || CLUSTER_SCOPED.contains(&kind));
             let namespace = is_namespaced.then(|| text("/metadata/namespace").unwrap_or(namespace));
             let api = self.api(text("/apiVersion")?, kind, namespace);
             api.patch(name, &PatchParams::apply("testbed").force(), &Patch::Apply(&object)).await?;
             if kind == "CustomResourceDefinition" {
-                let version = format!("{}/{}", text("/spec/group")?, text("/spec/versions/0/name")?);
-                let served = self.api(&version, text("/spec/names/kind")?, None);
-                crate::eventually("the CRD to be served", async || Ok(served.list(&ListParams::default()).await?))
-                    .await?;
+                let version =
+                    format!("{}/{}", text("/spec/group")?, text("/spec/versions/0/name").or(text("/spec/version"))?);
+                let url = format!("/apis/{version}/{}", text("/spec/names/plural")?);
+                let list =
+                    async || Ok(self.client.request_text(axum::http::Request::get(&url).body(Vec::new())?).await?);
+                crate::eventually("the CRD to be served", list).await?;
             }
         }
         Ok(())
@@ -178,10 +207,10 @@ impl Cluster {
 }
 
 impl ControlPlane {
-    async fn start() -> Result<Arc<Self>> {
+    async fn start(tool_suffix: &str) -> Result<Arc<Self>> {
         let scratch = Scratch::new()?;
         let dir = scratch.path();
-        let command = |name| Ok::<_, anyhow::Error>(clean_command(tool(name)?, dir));
+        let command = |name: &str| Ok::<_, anyhow::Error>(clean_command(tool(name)?, dir));
 
         let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
         let mut etcd = command("etcd")?;
@@ -197,7 +226,7 @@ impl ControlPlane {
         let url = format!("https://127.0.0.1:{port}");
         let token = format!("{:032x}", fastrand::u128(..));
         let signing_key = rcgen::KeyPair::generate()?;
-        let mut apiserver = command("kube-apiserver")?;
+        let mut apiserver = command(&format!("kube-apiserver{tool_suffix}"))?;
         apiserver.args(["--etcd-servers", &etcd_url, "--secure-port", &port.to_string()]).args([
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -206,6 +235,7 @@ impl ControlPlane {
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--service-account-issuer=https://kubernetes.default.svc",
+            "--api-audiences=https://kubernetes.default.svc",
         ]);
         for (flag, path) in [
             ("--cert-dir", dir.to_owned()),
@@ -217,17 +247,15 @@ impl ControlPlane {
         ] {
             apiserver.arg(flag).arg(path);
         }
+        // Old versions also serve without TLS, on a fixed port, unless told not to.
+        let is_old = !tool_suffix.is_empty();
+        apiserver.args(is_old.then_some("--insecure-port=0"));
         let admin_kubeconfig = kubeconfig(&scratch, &url, "default", &token)?;
-        let mut apiserver = Child::spawn("kube-apiserver", &mut apiserver, &scratch)?;
-        let is_ready = async |_: &Child| {
-            let request = axum::http::Request::get("/readyz").body(Vec::new())?;
-            let answer = client(&admin_kubeconfig).await?.request_text(request).await?;
-            ensure!(answer == "ok", "{answer}");
-            Ok(())
-        };
-        apiserver.ready(is_ready).await?;
+        let api_server = Mutex::new((start_api_server(&mut apiserver, &scratch, &admin_kubeconfig).await?, apiserver));
 
-        let mut manager = command("kube-controller-manager")?;
+        let mut manager = command(&format!("kube-controller-manager{tool_suffix}"))?;
+
+        manager.args(is_old.then_some("--port=0"));
         manager
             .args(["--leader-elect=false", "--secure-port=0", "--controllers", CONTROLLERS, "--kubeconfig"])
             .arg(&admin_kubeconfig);
@@ -235,8 +263,20 @@ impl ControlPlane {
         let accounts = Api::<ServiceAccount>::namespaced(client(&admin_kubeconfig).await?, "default");
         manager.ready(async |_| Ok(accounts.get("default").await?)).await?;
 
-        Ok(Arc::new(Self { _children: vec![manager, apiserver, etcd], url, admin_kubeconfig, scratch }))
+        Ok(Arc::new(Self { api_server, _others: [manager, etcd], url, admin_kubeconfig, scratch }))
     }
+}
+
+async fn start_api_server(command: &mut Command, scratch: &Scratch, admin_kubeconfig: &Path) -> Result<Child> {
+    let mut child = Child::spawn("kube-apiserver", command, scratch)?;
+    let is_ready = async |_: &Child| {
+        let request = axum::http::Request::get("/readyz").body(Vec::new())?;
+        let answer = client(admin_kubeconfig).await?.request_text(request).await?;
+        ensure!(answer == "ok", "{answer}");
+        Ok(())
+    };
+    child.ready(is_ready).await?;
+    Ok(child)
 }
 
 fn kubeconfig(scratch: &Scratch, url: &str, namespace: &str, token: &str) -> Result<PathBuf> {

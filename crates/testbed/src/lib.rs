@@ -9,6 +9,7 @@ mod chart;
 mod child;
 mod cluster;
 pub mod load_balancers;
+pub mod openshift;
 mod operator;
 mod tools;
 mod wait;

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::aws::http;
 use crate::child::{Child, Output, Scratch, clean_command};
-use crate::eventually;
+use crate::{Cluster, eventually};
 
 /// How to call an operator.
 #[derive(Clone, Debug)]
@@ -45,6 +45,22 @@ impl Operator {
     pub fn without_env(mut self, name: &str) -> Self {
         self.env.remove(name);
         self
+    }
+
+    /// Takes a pod's arguments, variables and ServiceAccount, since no kubelet will. The ports stay ours.
+    pub async fn as_pod(mut self, cluster: &Cluster, pod: &Value) -> Result<Self> {
+        let container = &pod["spec"]["containers"][0];
+        self.args.extend(serde_json::from_value::<Vec<String>>(container["args"].clone())?);
+        for variable in container["env"].as_array().context("no variables")? {
+            if let Some((name, value)) = variable["name"].as_str().zip(variable["value"].as_str()) {
+                self.env.entry(name.to_owned()).or_insert_with(|| value.into());
+            }
+        }
+        let (namespace, account) = pod["metadata"]["namespace"]
+            .as_str()
+            .zip(pod["spec"]["serviceAccountName"].as_str())
+            .context("not a pod")?;
+        Ok(self.env("KUBECONFIG", cluster.kubeconfig_of(namespace, account).await?))
     }
 
     /// Runs a command to its end.

@@ -9,9 +9,9 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use operator_kit::text::quoted;
+use operator_kit::text::{quoted, trim};
 
-use crate::attribute::{Attribute, Kind, trim};
+use crate::attribute::{Attribute, Kind};
 use crate::finding::{Finding, Reason};
 use crate::model::Layers;
 use crate::service::Service;
@@ -86,28 +86,48 @@ impl Wanted {
 
         let mut upstream = Layer::new();
         let mut lists = BTreeMap::<Option<u16>, Layer>::new();
+        let mut misaddressed = Vec::new();
         for (annotation, text) in ours {
             let lower_case = annotation.to_ascii_lowercase();
             let (domain, name) = lower_case.split_once('/').unwrap_or_default();
             let (list, port) = name.split_once('.').map_or((name, None), |(list, port)| (list, Some(port)));
             let upstream_key = UPSTREAM_KEYS.iter().find(|(key, _)| domain == UPSTREAM_DOMAIN && *key == name);
             let kind = KINDS.into_iter().find(|kind| domain == OUR_DOMAIN && list_name(*kind) == list);
+            let number =
+                port.and_then(|port| service.ports.iter().find(|known| known.is_called(port))).map(|it| it.port);
             match (upstream_key, kind, port) {
                 (Some((_, attribute)), ..) => {
                     wanted.has_upstream_key = true;
                     wanted.read_value(&mut upstream, annotation, *attribute, text);
                 }
                 (_, Some(kind), None) => wanted.read_list(lists.entry(None).or_default(), annotation, kind, text),
-                (_, Some(kind @ (Kind::TargetGroup | Kind::Listener)), Some(port)) => {
-                    match service.ports.iter().find(|known| known.is_called(port)) {
-                        Some(known) => {
-                            wanted.read_list(lists.entry(Some(known.port)).or_default(), annotation, kind, text)
-                        }
-                        None => wanted.unknown_port(service, annotation, port, text),
-                    }
+                (_, Some(kind @ (Kind::TargetGroup | Kind::Listener)), Some(_)) if number.is_some() => {
+                    wanted.read_list(lists.entry(number).or_default(), annotation, kind, text);
                 }
-                _ => wanted.unknown_annotation(annotation, name, text),
+                _ => {
+                    match (kind, port) {
+                        (Some(Kind::TargetGroup | Kind::Listener), Some(port)) => {
+                            wanted.unknown_port(service, annotation, port)
+                        }
+                        _ => wanted.unknown_annotation(annotation, name),
+                    }
+                    // It may have overridden a weaker setting until now; with an unknown port, on any.
+                    let mut layers = vec![number];
+                    if port.is_some() && number.is_none() {
+                        layers = service.ports.iter().map(|known| Some(known.port)).collect();
+                    }
+                    misaddressed.push((annotation, layers, Attribute::mentioned_in(text)));
+                }
             }
+        }
+        for (annotation, layers, attributes) in misaddressed {
+            for (port, attribute) in
+                layers.iter().flat_map(|port| attributes.iter().map(move |attribute| (port, *attribute)))
+            {
+                let layer = lists.entry(port.filter(|_| attribute.kind() != Kind::LoadBalancer)).or_default();
+                layer.entry(attribute).or_insert_with(|| Setting { value: None, annotation: annotation.clone() });
+            }
+            wanted.doubted.extend(attributes);
         }
 
         wanted.settings.general = upstream;
@@ -214,8 +234,7 @@ impl Wanted {
         }
     }
 
-    fn unknown_port(&mut self, service: &Service, annotation: &str, port: &str, text: &str) {
-        self.doubted.extend(Attribute::mentioned_in(text));
+    fn unknown_port(&mut self, service: &Service, annotation: &str, port: &str) {
         let ports: Vec<_> = service.ports.iter().take(10).map(|known| known.port.to_string()).collect();
         self.invalid(format!(
             "{annotation}: the Service has no port {}; use one of {}",
@@ -224,12 +243,11 @@ impl Wanted {
         ));
     }
 
-    fn unknown_annotation(&mut self, annotation: &str, name: &str, text: &str) {
+    fn unknown_annotation(&mut self, annotation: &str, name: &str) {
         let upstream = UPSTREAM_KEYS.map(|(key, attribute)| (key, (UPSTREAM_DOMAIN, key, Some(attribute))));
         let lists = KINDS.map(|kind| (list_name(kind), (OUR_DOMAIN, list_name(kind), None)));
         let closest = closest(name, upstream.into_iter().chain(lists));
-        self.doubted
-            .extend(Attribute::mentioned_in(text).into_iter().chain(closest.and_then(|(.., attribute)| attribute)));
+        self.doubted.extend(closest.and_then(|(.., attribute)| attribute));
         let hint = closest.map_or("remove it".to_owned(), |(domain, name, _)| format!("did you mean {domain}/{name}?"));
         self.findings.push(Finding::new(Reason::UnknownAnnotation, format!("{annotation} is not known; {hint}")));
     }

@@ -43,6 +43,7 @@ fn lists_are_read_however_they_are_laid_out() {
         "\u{feff}proxy_protocol_v2.enabled=true\r\nderegistration_delay.timeout_seconds=45\r\n",
         "Proxy_Protocol_V2.Enabled=TRUE,\n  deregistration_delay.timeout_seconds=\"45\"",
         "\"proxy_protocol_v2.enabled=true,deregistration_delay.timeout_seconds=45\"",
+        r#""proxy_protocol_v2.enabled=true","deregistration_delay.timeout_seconds=45""#,
         "proxy_protocol_v2.enabled=true,proxy_protocol_v2.enabled=yes,deregistration_delay.timeout_seconds=45",
     ] {
         let wanted = parse(&[(GROUPS, text)]);
@@ -118,6 +119,15 @@ fn a_bad_entry_freezes_its_port_alone_and_spares_its_neighbours() {
     ]);
     assert_eq!([22, 80].map(|port| state(&wanted, ProxyProtocol, Some(port))), ["frozen", "true"]);
     assert_eq!(state(&wanted, Stickiness, Some(22)), "true");
+}
+
+#[test]
+fn a_ports_list_that_lost_its_address_does_not_let_the_general_one_through() {
+    let (general, off) = ((GROUPS, "proxy_protocol_v2.enabled=true"), "proxy_protocol_v2.enabled=false");
+    let states = |wanted: Wanted| [22, 80, 443].map(|port| state(&wanted, ProxyProtocol, Some(port)).to_owned());
+    assert_eq!(states(parse(&[general, ("f/target-group-attribute.22", off)])), ["frozen", "true", "true"]);
+    let renamed = parse(&[general, ("f/target-group-attributes.ssh", off), ("f/target-group-attributes.http", off)]);
+    assert_eq!(states(renamed), ["frozen", "false", "frozen"]);
 }
 
 #[test]

@@ -143,20 +143,21 @@ impl Binding {
         let mut binding =
             self.stored.clone().unwrap_or_else(|| NlbBinding::new(&service.key.name, NlbBindingSpec::default()));
         let is_owned = binding.metadata.owner_references.iter().flatten().any(|owner| owner.uid == service.uid);
-        // The garbage collector would delete a new one at once, or wait for it.
-        let is_too_late = self.stored.is_none() && service.is_terminating;
-        if self.is_unusable || is_too_late || (binding.spec == spec && (is_owned || service.is_terminating)) {
+        if self.is_unusable || (self.stored.is_some() && binding.spec == spec && (is_owned || service.is_terminating)) {
             return Ok(());
         }
         binding.spec = spec;
-        binding.metadata.owner_references = Some(vec![OwnerReference {
-            api_version: "v1".into(),
-            kind: "Service".into(),
-            name: service.key.name.clone(),
-            uid: service.uid.clone(),
-            controller: Some(true),
-            block_owner_deletion: None,
-        }]);
+        // In a foreground deletion the garbage collector would delete it again at once.
+        binding.metadata.owner_references = (!service.is_terminating).then(|| {
+            vec![OwnerReference {
+                api_version: "v1".into(),
+                kind: "Service".into(),
+                name: service.key.name.clone(),
+                uid: service.uid.clone(),
+                controller: Some(true),
+                block_owner_deletion: None,
+            }]
+        });
         let (api, params) = (api(client, &service.key), PostParams::default());
         let result = match self.stored {
             Some(_) => cluster::call("update the NlbBinding", api.replace(&service.key.name, &params, &binding)).await,
@@ -180,6 +181,17 @@ impl Binding {
         let result =
             cluster::call("update the NlbBinding's status", api.replace_status(&key.name, &params, &binding)).await;
         self.keep(key, result)
+    }
+
+    /// For a binding whose Service does not exist. One without a status comes from a backup, and
+    /// its Service may be yet to come; one with an owner is the garbage collector's.
+    pub async fn delete_if_orphaned(&mut self, client: &Client, key: &Key) -> Result<(), KubeError> {
+        if !self.is_unusable {
+            self.load(client, key, None).await?;
+        }
+        let is_orphan =
+            |it: &NlbBinding| it.status.is_some() && it.metadata.owner_references.as_ref().is_none_or(Vec::is_empty);
+        if self.stored.as_ref().is_some_and(is_orphan) { self.delete(client, key).await } else { Ok(()) }
     }
 
     pub async fn delete(&mut self, client: &Client, key: &Key) -> Result<(), KubeError> {

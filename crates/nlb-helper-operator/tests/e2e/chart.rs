@@ -17,16 +17,7 @@ async fn the_chart_installs_runs_upgrades_and_leaves_without_destroying_anything
     })
     .await?;
     let container = &pod.data["spec"]["containers"][0];
-    let kubeconfig =
-        world.cluster.kubeconfig_of(&world.namespace, pod.data["spec"]["serviceAccountName"].as_str().unwrap()).await?;
-    let args: Vec<_> = container["args"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
-    let mut operator = binary().args(&args).envs(world.cloud.env()).env("KUBECONFIG", kubeconfig);
-    for variable in container["env"].as_array().unwrap() {
-        let name = variable["name"].as_str().unwrap();
-        if let Some(value) = variable["value"].as_str().filter(|_| !name.ends_with("_BIND_ADDRESS")) {
-            operator = operator.env(name, value);
-        }
-    }
+    let operator = binary().envs(world.cloud.env()).as_pod(&world.cluster, &json!(pod)).await?;
     let nlb = world.create(world.web(&ALL_FOUR)).await?;
     let running = operator.start().await?;
     world.becomes("Converged").await?;

@@ -89,10 +89,7 @@ async fn a_dry_run_logs_each_plan_once_and_writes_nothing_at_all() -> Result<()>
 
 #[tokio::test]
 async fn the_charts_crd_is_what_crds_prints() -> Result<()> {
-    let path = format!("charts/{NAME}/files/crd.yaml");
-    let shipped = std::fs::read_to_string(testbed::workspace_root()?.join(&path))?;
-    assert!(binary().output(&["crds"]).await?.success()? == shipped, "run: cargo run -p {NAME} -- crds > {path}");
-    Ok(())
+    Chart::check_crd(NAME, &binary()).await
 }
 
 #[tokio::test]

@@ -121,3 +121,40 @@ async fn wrong_or_missing_credentials_are_named_as_such() -> Result<()> {
     assert!(!operator.log().contains("AKIAWRONG"));
     Ok(())
 }
+
+#[tokio::test]
+async fn rotated_keys_are_picked_up_from_a_mounted_secret_and_from_a_profile() -> Result<()> {
+    let (secret_world, profile_world) = (World::new().await?, World::new().await?);
+    let dir = tempfile::tempdir()?;
+    let rotate = |key_id: &str| {
+        std::fs::write(dir.path().join("AWS_ACCESS_KEY_ID"), format!("{key_id}\n"))?;
+        std::fs::write(dir.path().join("AWS_SECRET_ACCESS_KEY"), "dummy-secret\n")?;
+        std::fs::write(
+            dir.path().join("profile"),
+            format!("[default]\naws_access_key_id={key_id}\naws_secret_access_key=dummy\n"),
+        )
+    };
+    rotate("AKIAREVOKEDREVOKED00")?;
+    let keyless = profile_world.operator.clone().without_env("AWS_ACCESS_KEY_ID");
+    let operators = [
+        secret_world.operator.clone().env("AWS_KEYS_DIR", dir.path()).start().await?,
+        keyless.env("AWS_SHARED_CREDENTIALS_FILE", dir.path().join("profile")).start().await?,
+    ];
+    for world in [&secret_world, &profile_world] {
+        world.create(world.web(&ALL_FOUR)).await?;
+        world.becomes("InvalidCredentials").await?;
+    }
+    rotate(STATIC_KEY_ID)?;
+    // Each edit is a new attempt, so the test need not sit out the backoff.
+    for world in [&secret_world, &profile_world] {
+        let mut delay = 0;
+        eventually_eq("a call with the new key", true, async || {
+            delay += 1;
+            world.annotate(&[(DELAY, &delay.to_string())]).await?;
+            Ok(!world.cloud.writes().is_empty())
+        })
+        .await?;
+    }
+    drop(operators);
+    Ok(())
+}

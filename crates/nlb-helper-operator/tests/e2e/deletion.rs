@@ -65,3 +65,24 @@ async fn protection_can_be_released_while_the_namespace_is_being_deleted() -> Re
     world.unannotate(&[PROTECT]).await?;
     world.gets(&nlb.arn, &[(PROTECTION, "false")]).await
 }
+
+#[tokio::test]
+async fn a_foreground_deletion_does_not_lose_the_earlier_values() -> Result<()> {
+    let world = World::new().await?;
+    let nlb = world.create(world.web(&[(PROTECT, "true")])).await?;
+    let operator = world.start().await?;
+    world.becomes("Converged").await?;
+    world.services().delete("web", &DeleteParams::default()).await?;
+    world.becomes("DeletionBlocked").await?;
+    // As the garbage collector does in a foreground deletion.
+    world.bindings().delete("web", &DeleteParams::default()).await?;
+    world.becomes("DeletionBlocked").await?;
+    assert_eq!(world.bindings().get("web").await?.metadata.owner_references, None);
+    operator.stop().await?;
+
+    world.patch_web(json!({"metadata": {"annotations": {PROTECT: null, GROUPS: "stickiness.enabled=false"}}})).await?;
+    let _operator = world.start().await?;
+    world.gets(&nlb.arn, &[(PROTECTION, "false")]).await?;
+    world.patch_web(json!({"metadata": {"finalizers": null}})).await?;
+    world.binding_goes().await
+}

@@ -140,3 +140,27 @@ async fn only_the_watched_namespaces_are_served_and_a_forbidden_one_stalls_no_ot
     assert_eq!((operator.probe("/healthz").await?, operator.probe("/readyz").await?), (200, 503));
     Ok(())
 }
+
+#[tokio::test]
+async fn while_services_cannot_be_watched_their_old_annotations_are_not_enforced() -> Result<()> {
+    let mut world = World::bare(Cluster::start().await?, Cloud::simulator().await?).await?;
+    let values = json!({"watchNamespaces": [world.namespace]});
+    world.operator = world.operator.clone().env("KUBECONFIG", world.chart(values.clone()).grant().await?);
+    let nlb = world.create(world.web(&[(PROTECT, "true")])).await?;
+    let operator = world.start().await?;
+    world.becomes("Converged").await?;
+
+    // A watch outlives its permission until it is reopened.
+    world.cluster.kubectl(&["-n", &world.namespace, "delete", "rolebindings", "--all"]).await?.success()?;
+    world.cluster.restart_api_server().await?;
+    eventually_eq("readiness to go", 503, async || operator.probe("/readyz").await).await?;
+    world.annotate(&[(PROTECT, "false")]).await?;
+    world.cloud.set_attributes(&nlb.arn, &[(PROTECTION, "false")]).await?;
+    operator.sweeps(1).await?;
+    world.has(&nlb.arn, &[(PROTECTION, "false")]).await?;
+
+    world.chart(values).grant().await?;
+    world.annotate(&[(DELAY, "45")]).await?;
+    world.gets(nlb.target_group(80)?, &[(DELAY_SECONDS, "45")]).await?;
+    eventually_eq("readiness to return", 200, async || operator.probe("/readyz").await).await
+}

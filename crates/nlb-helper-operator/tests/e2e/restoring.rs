@@ -129,3 +129,33 @@ async fn a_wrong_region_is_reported_and_forgets_nothing() -> Result<()> {
     let _operator = world.start().await?;
     is_restored(&world, &nlb).await
 }
+
+#[tokio::test]
+async fn a_binding_that_admission_refuses_does_not_hold_up_the_attributes() -> Result<()> {
+    let world = World::new().await?;
+    let (name, api_version) = (&world.namespace, "admissionregistration.k8s.io/v1");
+    let rule = json!({"apiGroups": ["fairlead.dev"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["nlbbindings"]});
+    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": format!("request.namespace != '{name}'")}]});
+    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+    for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec});
+        world
+            .cluster
+            .api(api_version, kind, None)
+            .create(&PostParams::default(), &serde_json::from_value(object)?)
+            .await?;
+    }
+    let probe = serde_json::from_value(
+        json!({"apiVersion": "fairlead.dev/v1alpha1", "kind": "NlbBinding", "metadata": {"name": "probe"}, "spec": {}}),
+    )?;
+    let dry_run = PostParams { dry_run: true, field_manager: None };
+    eventually_eq("the policy to apply", true, async || Ok(world.bindings().create(&dry_run, &probe).await.is_err()))
+        .await?;
+
+    let nlb = changed_from_120(&world).await?;
+    let operator = world.start().await?;
+    world.gets(nlb.target_group(80)?, &[(DELAY_SECONDS, "450")]).await?;
+    operator.logs("HTTP 422").await?;
+    world.unannotate(&[DELAY, PROTECT]).await?;
+    is_restored(&world, &nlb).await
+}

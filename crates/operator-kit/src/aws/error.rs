@@ -74,10 +74,7 @@ impl AwsErrorKind {
 }
 
 impl AwsError {
-    pub(super) fn new<Failure>(action: &'static str, error: &SdkError<Failure, HttpResponse>) -> Self
-    where
-        Failure: ProvideErrorMetadata + Error + 'static,
-    {
+    pub(super) fn new(action: &'static str, error: &SdkError<impl super::SdkFailure, HttpResponse>) -> Self {
         let status = error.raw_response().map(|response| response.status().as_u16());
         let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
         let (kind, detail) = match (error.code(), status) {
@@ -94,6 +91,23 @@ impl AwsError {
         };
         let detail = text::shortened(&without_key_ids(&text::one_line(&detail)), 500);
         Self { action, kind, detail, request_id: error.request_id().map(text::one_line) }
+    }
+
+    /// Whether AWS's code or message contains `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.detail.contains(text)
+    }
+
+    /// What to do about it.
+    pub fn remedy(&self) -> String {
+        match self.kind {
+            AwsErrorKind::Credentials => "check the operator's AWS keys or its ServiceAccount's role".to_owned(),
+            AwsErrorKind::Denied => format!("allow {} in the operator's IAM policy", self.action),
+            AwsErrorKind::Throttled => "retrying; if it lasts, lower --api-rate-limit".to_owned(),
+            AwsErrorKind::NotFound => "looking again".to_owned(),
+            AwsErrorKind::Refused => "change the annotation, or what AWS objects to".to_owned(),
+            AwsErrorKind::Unavailable => "retrying".to_owned(),
+        }
     }
 
     /// A reply that parsed but lacks what the API promises.

@@ -1,14 +1,16 @@
 //! AWS clients: their configuration, and the one path that every request takes.
 
+mod credentials;
 mod error;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 pub use aws_config::SdkConfig;
 use aws_config::meta::region::RegionProviderChain;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region};
+use aws_config::{BehaviorVersion, ConfigLoader, Region};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
@@ -21,19 +23,43 @@ use crate::rate_limit::{Rate, RateLimit};
 
 /// Loads the SDK's standard chain. `fallback_region` applies when nothing names one.
 pub async fn config(region: Option<String>, fallback_region: &'static str) -> SdkConfig {
-    let region = RegionProviderChain::first_try(region.map(Region::new)).or_default_provider().or_else(fallback_region);
+    let regions =
+        RegionProviderChain::first_try(region.map(Region::new)).or_default_provider().or_else(fallback_region);
+    let region = regions.region().await;
+    loader().region(region.clone()).credentials_provider(credentials::Rereading { region }).load().await
+}
+
+fn loader() -> ConfigLoader {
     let deadlines = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(5))
         .operation_timeout(Duration::from_secs(15))
         .build();
-    aws_config::defaults(BehaviorVersion::latest())
-        .region(region)
-        .timeout_config(deadlines)
-        // [`Caller`] retries, so that every attempt is limited and counted.
-        .retry_config(RetryConfig::disabled())
-        .load()
-        .await
+    // [`Caller`] retries, so that every attempt is limited and counted.
+    aws_config::defaults(BehaviorVersion::latest()).timeout_config(deadlines).retry_config(RetryConfig::disabled())
 }
+
+/// Follows page tokens to the end. `page` fetches one page, and returns the next one's token.
+pub async fn pages(
+    action: &'static str,
+    mut page: impl AsyncFnMut(Option<String>) -> Result<Option<String>, AwsError>,
+) -> Result<(), AwsError> {
+    let mut used = BTreeSet::new();
+    let mut token = None;
+    loop {
+        match page(token).await?.filter(|next| !next.is_empty()) {
+            None => return Ok(()),
+            Some(next) if used.insert(next.clone()) => token = Some(next),
+            Some(_) => return Err(AwsError::incomplete(action, "a new page token")),
+        }
+    }
+}
+
+type SdkResult<Reply, Failure> = Result<Reply, SdkError<Failure, HttpResponse>>;
+
+/// The error type of any SDK operation.
+pub trait SdkFailure: ProvideErrorMetadata + std::error::Error + 'static {}
+
+impl<T: ProvideErrorMetadata + std::error::Error + 'static> SdkFailure for T {}
 
 /// Sends requests within the rate limit, counts them, and retries what may pass by itself.
 #[derive(Debug)]
@@ -50,15 +76,29 @@ impl Caller {
     }
 
     /// Sends a request that is safe to repeat, up to three times. `action` is its IAM action.
-    pub async fn call<Reply, Failure, Request>(
+    pub async fn call<Reply, Failure: SdkFailure, Request: Future<Output = SdkResult<Reply, Failure>>>(
         &self,
         action: &'static str,
         send: impl Fn() -> Request,
-    ) -> Result<Reply, AwsError>
-    where
-        Request: Future<Output = Result<Reply, SdkError<Failure, HttpResponse>>>,
-        Failure: ProvideErrorMetadata + std::error::Error + 'static,
-    {
+    ) -> Result<Reply, AwsError> {
+        self.retrying(&[AwsErrorKind::Throttled, AwsErrorKind::Unavailable], action, send).await
+    }
+
+    /// Like [`Self::call`], but a request that may have taken effect is not sent again.
+    pub async fn call_unrepeatable<Reply, Failure: SdkFailure, Request: Future<Output = SdkResult<Reply, Failure>>>(
+        &self,
+        action: &'static str,
+        send: impl Fn() -> Request,
+    ) -> Result<Reply, AwsError> {
+        self.retrying(&[AwsErrorKind::Throttled], action, send).await
+    }
+
+    async fn retrying<Reply, Failure: SdkFailure, Request: Future<Output = SdkResult<Reply, Failure>>>(
+        &self,
+        retried: &[AwsErrorKind],
+        action: &'static str,
+        send: impl Fn() -> Request,
+    ) -> Result<Reply, AwsError> {
         let operation = action.rsplit(':').next().unwrap_or(action);
         let attempt = || async {
             self.limit.acquire().await;
@@ -70,9 +110,6 @@ impl Caller {
             tracing::debug!(operation, outcome, "called AWS");
             result
         };
-        attempt
-            .retry(backoff::policy().with_max_times(2))
-            .when(|error| matches!(error.kind, AwsErrorKind::Throttled | AwsErrorKind::Unavailable))
-            .await
+        attempt.retry(backoff::policy().with_max_times(2)).when(|error| retried.contains(&error.kind)).await
     }
 }

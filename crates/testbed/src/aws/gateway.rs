@@ -12,8 +12,8 @@ use axum::response::{IntoResponse, Response};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::elb::Account;
 use super::wire::{self, Params, Refusal, element, text};
+use super::{ec2, elb};
 
 pub const STATIC_KEY_ID: &str = "AKIATESTBEDOPERATOR0";
 /// What STS hands out for [`WEB_IDENTITY_TOKEN`]. It works only with [`ROLE_SESSION_TOKEN`].
@@ -47,10 +47,12 @@ pub struct Call {
     pub operation: String,
     pub key_id: String,
     pub region: String,
-    /// The resource that a Query request names.
+    /// The ARN or interface id that a request names.
     pub arn: Option<String>,
     /// The attributes that it sets.
     pub attributes: BTreeMap<String, String>,
+    /// The addresses that it assigns or unassigns.
+    pub addresses: Vec<String>,
     /// `None` until it is answered.
     pub status: Option<u16>,
 }
@@ -62,12 +64,18 @@ impl Call {
 }
 
 pub(super) enum Backend {
-    Simulator(Mutex<Account>),
+    Simulator(Mutex<Simulated>),
     Moto { url: String, http: reqwest::Client },
 }
 
+#[derive(Default)]
+pub(super) struct Simulated {
+    pub elb: elb::Account,
+    pub ec2: ec2::Account,
+}
+
 pub(super) struct Gateway {
-    backend: Backend,
+    pub backend: Backend,
     state: Mutex<GatewayState>,
 }
 
@@ -149,14 +157,17 @@ impl Gateway {
         match &self.backend {
             Backend::Simulator(account) => {
                 // Another region is another, empty, world.
-                let mut elsewhere = Account::default();
+                let mut elsewhere = Simulated::default();
                 let mut here = account.lock().unwrap_or_else(PoisonError::into_inner);
                 let account = if request.region == super::REGION { &mut *here } else { &mut elsewhere };
                 let result = match (request.service.as_str(), request.operation.as_str()) {
                     ("tagging", "GetResources") => {
-                        account.get_resources(&serde_json::from_str(&request.body).unwrap_or_default())
+                        account.elb.get_resources(&serde_json::from_str(&request.body).unwrap_or_default())
                     }
-                    ("elasticloadbalancing", action) => account.query(action, &Params::parse(&request.body)),
+                    ("elasticloadbalancing", action) => account.elb.query(action, &Params::parse(&request.body)),
+                    ("ec2", action) => {
+                        account.ec2.query(action, &Params::parse(&request.body), request.key_id == ADMIN_KEY_ID)
+                    }
                     (service, action) => {
                         Err(Refusal::new("InvalidAction", format!("{service}:{action} is not simulated")))
                     }
@@ -189,12 +200,16 @@ impl GatewayState {
 
     /// The reply, if the request never reaches its service.
     fn intercept(&self, request: &Request, fault: Option<&Fault>) -> Option<Reply> {
-        let refuse = |status, query_code, json_code, message: String| {
-            Some(request.refuse(&Refusal {
-                status,
-                code: if request.is_json { json_code } else { query_code },
-                message,
-            }))
+        // The status and code in the Query protocol, in JSON and in EC2's own.
+        let refuse = |[query, json, ec2]: [(u16, &'static str); 3], message: String| {
+            let (status, code) = if request.is_json {
+                json
+            } else if request.service == "ec2" {
+                ec2
+            } else {
+                query
+            };
+            Some(request.refuse(&Refusal { status, code, message }))
         };
         if fault == Some(&Fault::Outage) {
             return Some((503, "<html><body><h1>503 Service Unavailable</h1></body></html>".to_owned()));
@@ -206,16 +221,25 @@ impl GatewayState {
         if !matches!((request.key_id.as_str(), token), (STATIC_KEY_ID, None) | (ROLE_KEY_ID, Some(ROLE_SESSION_TOKEN)))
         {
             let message = "The security token included in the request is invalid.".to_owned();
-            return refuse(403, "InvalidClientTokenId", "UnrecognizedClientException", message);
+            return refuse(
+                [(403, "InvalidClientTokenId"), (400, "UnrecognizedClientException"), (401, "AuthFailure")],
+                message,
+            );
         }
         let action = format!("{}:{}", if request.is_json { "tag" } else { &request.service }, request.operation);
         if fault == Some(&Fault::Deny) || self.policy.as_ref().is_some_and(|allowed| !allowed.contains(&action)) {
             let message =
                 format!("User: arn:aws:iam::123456789012:user/operator is not authorized to perform: {action}");
-            return refuse(if request.is_json { 400 } else { 403 }, "AccessDenied", "AccessDeniedException", message);
+            return refuse(
+                [(403, "AccessDenied"), (400, "AccessDeniedException"), (403, "UnauthorizedOperation")],
+                message,
+            );
         }
         match fault? {
-            Fault::Throttle => refuse(400, "Throttling", "ThrottledException", "Rate exceeded".to_owned()),
+            Fault::Throttle => refuse(
+                [(400, "Throttling"), (400, "ThrottledException"), (503, "RequestLimitExceeded")],
+                "Rate exceeded".to_owned(),
+            ),
             Fault::Refuse(message) => Some(request.refuse(&Refusal::configuration(*message))),
             Fault::Stale => self.last_replies.get(&request.body).cloned(),
             _ => None,
@@ -259,11 +283,12 @@ impl Request {
             operation: self.operation.clone(),
             key_id: self.key_id.clone(),
             region: self.region.clone(),
-            arn: ["LoadBalancerArn", "TargetGroupArn", "ListenerArn"]
+            arn: ["LoadBalancerArn", "TargetGroupArn", "ListenerArn", "NetworkInterfaceId"]
                 .iter()
                 .find_map(|name| params.get(name))
                 .map(str::to_owned),
             attributes: params.pairs("Attributes").into_iter().collect(),
+            addresses: params.numbered("PrivateIpAddress").into_iter().map(str::to_owned).collect(),
             status: None,
         }
     }
@@ -274,12 +299,17 @@ impl Request {
             self.body = Value::Object(body).to_string();
         } else {
             let mut params = Params::parse(&self.body);
-            params.0.insert("PageSize".to_owned(), size.to_string());
+            params.0.insert(if self.service == "ec2" { "MaxResults" } else { "PageSize" }.to_owned(), size.to_string());
             self.body = form_urlencoded::Serializer::new(String::new()).extend_pairs(params.0).finish();
         }
     }
 
     fn refuse(&self, refusal: &Refusal) -> Reply {
-        (refusal.status, if self.is_json { refusal.to_json() } else { refusal.to_xml() })
+        let body = match self.service.as_str() {
+            _ if self.is_json => refusal.to_json(),
+            "ec2" => refusal.to_ec2_xml(),
+            _ => refusal.to_xml(),
+        };
+        (refusal.status, body)
     }
 }

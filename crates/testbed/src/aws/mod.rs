@@ -1,14 +1,16 @@
 //! An AWS account on loopback: our strict simulator or moto, behind one [`gateway`] that checks
 //! credentials and IAM, keeps the journal and injects faults.
 
+mod ec2;
 mod elb;
 mod gateway;
 mod wire;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
@@ -22,7 +24,7 @@ pub const REGION: &str = "eu-west-1";
 
 /// A client for loopback, which no proxy setting can divert.
 pub(crate) fn http() -> Result<reqwest::Client> {
-    Ok(reqwest::Client::builder().no_proxy().timeout(std::time::Duration::from_secs(30)).build()?)
+    Ok(reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30)).build()?)
 }
 
 /// One account. It stops when dropped.
@@ -37,7 +39,7 @@ pub struct Cloud {
 }
 
 impl Cloud {
-    /// ELBv2 and the tagging API as AWS documents them.
+    /// ELBv2, the tagging API and EC2's addresses as AWS documents them.
     pub async fn simulator() -> Result<Self> {
         Self::serve(Backend::Simulator(Default::default()), None).await
     }
@@ -53,7 +55,7 @@ impl Cloud {
 
         let backend = Backend::Moto { url: format!("http://127.0.0.1:{port}"), http: http()? };
         let mut cloud = Self::serve(backend, Some((moto, scratch))).await?;
-        let subnets = cloud.query("ec2", "2016-11-15", "DescribeSubnets", &[]).await?;
+        let subnets = cloud.ec2("DescribeSubnets", &[]).await?;
         (cloud.subnet, cloud.vpc) = (subnets.first("subnetId")?, subnets.first("vpcId")?);
         Ok(cloud)
     }
@@ -127,6 +129,19 @@ impl Cloud {
     /// Calls ELBv2 as the administrator, whom neither policy nor faults touch.
     pub async fn elb(&self, action: &str, params: &[(&str, &str)]) -> Result<Xml> {
         self.query("elasticloadbalancing", "2015-12-01", action, params).await
+    }
+
+    /// Calls EC2 as the administrator, whose reads never lag.
+    pub async fn ec2(&self, action: &str, params: &[(&str, &str)]) -> Result<Xml> {
+        self.query("ec2", "2016-11-15", action, params).await
+    }
+
+    /// Makes the simulated EC2's listings show the past, and its reassignments take time.
+    pub fn slow_down_ec2(&self, read_lag: Duration, reassignment_delay: Duration) -> Result<()> {
+        let Backend::Simulator(simulated) = &self.gateway.backend else { bail!("moto has no lag") };
+        let ec2 = &mut simulated.lock().unwrap_or_else(PoisonError::into_inner).ec2;
+        (ec2.read_lag, ec2.reassignment_delay) = (read_lag, reassignment_delay);
+        Ok(())
     }
 
     /// The attributes of a load balancer, target group or listener.

@@ -23,7 +23,12 @@ impl Params {
     }
 
     pub fn list(&self, name: &str) -> Vec<&str> {
-        (1..).map_while(|n| self.get(&format!("{name}.member.{n}"))).collect()
+        self.numbered(&format!("{name}.member"))
+    }
+
+    /// A list as EC2 spells it.
+    pub fn numbered(&self, name: &str) -> Vec<&str> {
+        (1..).map_while(|n| self.get(&format!("{name}.{n}"))).collect()
     }
 
     pub fn pairs(&self, name: &str) -> Vec<(String, String)> {
@@ -60,6 +65,13 @@ impl Refusal {
         element(
             "ErrorResponse",
             element("Error", text("Type", "Sender") + &text("Code", self.code) + &text("Message", &self.message)),
+        )
+    }
+
+    pub fn to_ec2_xml(&self) -> String {
+        element(
+            "Response",
+            element("Errors", element("Error", text("Code", self.code) + &text("Message", &self.message))),
         )
     }
 
@@ -100,6 +112,20 @@ impl Xml {
         let document = roxmltree::Document::parse(&self.0)?;
         let named = document.descendants().filter(|node| node.tag_name().name() == name);
         Ok(named.map(|node| node.text().unwrap_or_default().to_owned()).collect())
+    }
+
+    /// For each child of the first `set` element, the texts of the elements called `names` in it.
+    pub fn items<const N: usize>(&self, set: &str, names: [&str; N]) -> Result<Vec<[Vec<String>; N]>> {
+        let document = roxmltree::Document::parse(&self.0)?;
+        let set =
+            document.descendants().find(|node| node.tag_name().name() == set).with_context(|| format!("no {set}"))?;
+        let texts = |item: roxmltree::Node<'_, '_>, name| {
+            item.descendants()
+                .filter(|node| node.tag_name().name() == name)
+                .filter_map(|node| Some(node.text()?.to_owned()))
+                .collect()
+        };
+        Ok(set.children().filter(roxmltree::Node::is_element).map(|item| names.map(|name| texts(item, name))).collect())
     }
 
     pub fn first(&self, name: &str) -> Result<String> {

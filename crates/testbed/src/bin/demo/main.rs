@@ -1,5 +1,6 @@
 //! The demo: one scene per operator, on one real control plane. `cargo xtask demo` builds and runs it.
 
+mod egressip;
 mod nlb;
 mod stage;
 
@@ -29,6 +30,7 @@ async fn main() -> Result<()> {
         println!("\n=== {operator} ===");
         let result = match operator.as_str() {
             nlb::OPERATOR => nlb::play(&mut stage).await,
+            egressip::OPERATOR => egressip::play(&mut stage).await,
             _ => bail!("{operator} has no scene"),
         };
         if result.is_err() {

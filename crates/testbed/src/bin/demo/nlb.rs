@@ -1,15 +1,13 @@
 //! An annotated Service changes its load balancer.
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 use testbed::aws::Cloud;
 use testbed::load_balancers::{Blueprint, Nlb};
-use testbed::{Chart, Operator, eventually, eventually_eq};
+use testbed::{Operator, eventually, eventually_eq};
 
 use crate::stage::{Stage, binary, show};
 
 pub const OPERATOR: &str = "nlb-helper-operator";
-const NAMESPACE: &str = "fairlead";
 
 const PROTECTION: &str = "aws-nlb-helper.3scale.net/loadbalanacer-termination-protection";
 const PROXY_PROTOCOL: &str = "aws-nlb-helper.3scale.net/enable-targetgroups-proxy-protocol";
@@ -30,7 +28,7 @@ const AS_ANNOTATED: [&str; 4] = ["true", "true", "true", "450"];
 pub async fn play(stage: &mut Stage) -> Result<()> {
     let cluster = stage.cluster.clone();
     stage.step("moto plays AWS. The Service shop/web gets a Network Load Balancer, whose delay someone set to 120.");
-    let cloud = Cloud::moto().await?;
+    let cloud = stage.cloud().await?;
     cluster.create_namespace("shop").await?;
     let nlb = Blueprint::new("shop", "web").create(&cluster, &cloud).await?;
     cloud.set_attributes(nlb.target_group(80)?, &[(ATTRIBUTES[1], "false"), (ATTRIBUTES[3], "120")]).await?;
@@ -46,9 +44,7 @@ pub async fn play(stage: &mut Stage) -> Result<()> {
     ensure!(plan.code == Some(1) && cloud.writes().is_empty(), "plan should find changes and make none: {plan:?}");
 
     stage.step("Run the operator as its Helm chart's ServiceAccount. The load balancer follows the annotations.");
-    cluster.create_namespace(NAMESPACE).await?;
-    let kubeconfig =
-        Chart { cluster: &cluster, name: OPERATOR, namespace: NAMESPACE, values: json!({}) }.grant().await?;
+    let kubeconfig = stage.grant(OPERATOR).await?;
     let operator = operator.env("KUBECONFIG", kubeconfig).args(&["--leader-elect", "--resync-interval=2s"]);
     stage.operators.push(operator.start().await?);
     expect(&cloud, &nlb, AS_ANNOTATED).await?;
@@ -93,7 +89,6 @@ pub async fn play(stage: &mut Stage) -> Result<()> {
         show(&format!("{:<40}{}", "tcp.idle_timeout.seconds", timeout().await?));
     }
     show_binding(stage, "Converged").await?;
-    stage.cloud = Some(cloud);
     Ok(())
 }
 

@@ -2,21 +2,41 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use testbed::aws::Cloud;
-use testbed::{Cluster, RunningOperator};
+use testbed::openshift::OpenShift;
+use testbed::{Chart, Cluster, RunningOperator};
 
 pub struct Stage {
     pub operators: Vec<RunningOperator>,
-    pub cloud: Option<Cloud>,
+    /// One moto serves every scene.
+    cloud: Option<Arc<Cloud>>,
+    /// Kept so that its actors go on.
+    pub openshift: Option<OpenShift>,
     pub cluster: Cluster,
     steps: u32,
 }
 
 impl Stage {
     pub fn new(cluster: Cluster) -> Self {
-        Self { operators: Vec::new(), cloud: None, cluster, steps: 0 }
+        Self { operators: Vec::new(), cloud: None, openshift: None, cluster, steps: 0 }
+    }
+
+    pub async fn cloud(&mut self) -> Result<Arc<Cloud>> {
+        let cloud = match self.cloud.take() {
+            Some(cloud) => cloud,
+            None => Arc::new(Cloud::moto().await?),
+        };
+        cloud.take_journal();
+        Ok(self.cloud.insert(cloud).clone())
+    }
+
+    /// Installs a chart's CRD and RBAC in a namespace named after it, and returns its kubeconfig.
+    pub async fn grant(&self, name: &str) -> Result<PathBuf> {
+        self.cluster.create_namespace(name).await?;
+        Chart { cluster: &self.cluster, name, namespace: name, values: serde_json::json!({}) }.grant().await
     }
 
     pub fn step(&mut self, story: &str) {
@@ -44,6 +64,9 @@ impl Stage {
             for (name, value) in cloud.env() {
                 writeln!(script, "export {name}={}", quote(&value))?;
             }
+        }
+        if self.openshift.is_some() {
+            writeln!(script, "export CLUSTER_NAME={}", testbed::openshift::CLUSTER_NAME)?;
         }
         for operator in &self.operators {
             writeln!(script, "# Log: {}  Metrics: {}/metrics", operator.log_path().display(), operator.metrics_url)?;

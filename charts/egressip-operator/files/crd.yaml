@@ -1,0 +1,193 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: egressaddresses.fairlead.dev
+spec:
+  group: fairlead.dev
+  names:
+    categories:
+    - fairlead
+    kind: EgressAddress
+    plural: egressaddresses
+    singular: egressaddress
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .status.zone
+      name: Zone
+      type: string
+    - jsonPath: .status.node
+      name: Node
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The record of one egress IP address, named after it. egressip-operator writes
+          it before it calls EC2.
+        properties:
+          spec:
+            description: Whose the address is. Everything that a restore needs is here.
+            properties:
+              adoptedDespite:
+                description: >-
+                  The namespace's annotations at the takeover, if they disagreed with its live
+                  addresses. The address is kept until they change.
+                nullable: true
+                type: string
+              everWorked:
+                description: >-
+                  Whether the address has ever worked. From then on it is never exchanged for
+                  another.
+                type: boolean
+              interfaces:
+                description: >-
+                  The network interfaces that EC2 was asked to put the address on, the latest
+                  first.
+                items:
+                  type: string
+                type: array
+              namespace:
+                description: The namespace that the address belongs to.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              namespaceUID:
+                description: >-
+                  UID of the Namespace that last asked for the address. A Namespace with another
+                  UID, as after a restore, has not given it up by not asking.
+                type: string
+              release:
+                description: >-
+                  Set while the address is being given up, and while it is held afterwards. Set
+                  it to {} to release an address whose namespace is gone.
+                nullable: true
+                properties:
+                  dropped:
+                    description: The namespace went on without the address, so it does not get it back unasked.
+                    type: boolean
+                  finishedAt:
+                    description: When the address left EC2 and the hold began.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+              replaces:
+                description: The address that this one stands in for, since someone else took it.
+                format: ipv4
+                nullable: true
+                type: string
+              source:
+                description: Automatic if the operator picked the address, Supplied if it was given or found.
+                enum:
+                - Automatic
+                - Supplied
+                type: string
+              unassignFrom:
+                description: >-
+                  Set it to a network interface's id to unassign the address from there, when it
+                  is reported as Stranded.
+                nullable: true
+                type: string
+            required:
+            - namespace
+            - source
+            type: object
+          status:
+            description: Where the address is.
+            nullable: true
+            properties:
+              conditions:
+                description: Ready, and while that is False, Reconciling or Stalled.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              node:
+                description: The node that hosts the address, or last did.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of this object that the status describes.
+                format: int64
+                nullable: true
+                type: integer
+              subnet:
+                description: The id of the subnet that contains the address.
+                nullable: true
+                type: string
+              zone:
+                description: That subnet's availability zone.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: EgressAddress
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,130 @@
+{{/* The operator's Deployment. .settings are its own variables, and .portName names its metrics port. */}}
+{{- define "fairlead.deployment" -}}
+{{- $own := .settings }}
+{{- $portName := .portName }}
+{{- with .root }}
+{{- $version := .Capabilities.KubeVersion.Version }}
+{{- $hasLeases := semverCompare ">=1.14.0-0" $version }}
+{{- $secret := .Values.aws.existingSecret }}
+{{- $volumes := .Values.extraVolumes }}
+{{- $mounts := .Values.extraVolumeMounts }}
+{{- if $secret }}
+{{- $volumes = append $volumes (dict "name" "aws-keys" "secret" (dict "secretName" $secret)) }}
+{{- $mounts = append $mounts (dict "name" "aws-keys" "mountPath" "/var/run/secrets/aws-keys" "readOnly" true) }}
+{{- end }}
+{{- $image := .Values.image }}
+{{- $reference := ternary (printf ":%s" ($image.tag | default .Chart.AppVersion)) (printf "@%s" $image.digest) (empty $image.digest) }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "fairlead.metadata" . | nindent 2 }}
+spec:
+  {{- if $hasLeases }}
+  replicas: {{ .Values.replicaCount }}
+  {{- else }}
+  # Without Leases, two pods must never run at once.
+  replicas: {{ min 1 .Values.replicaCount }}
+  strategy:
+    type: Recreate
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "fairlead.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "fairlead.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "fairlead.serviceAccountName" . | quote }}
+      {{- if $hasLeases }}
+      enableServiceLinks: false
+      {{- end }}
+      securityContext:
+        {{- ternary .Values.podSecurityContext (omit .Values.podSecurityContext "seccompProfile") (semverCompare ">=1.19.0-0" $version) | toYaml | nindent 8 }}
+      containers:
+        - name: operator
+          image: {{ print $image.repository $reference | quote }}
+          imagePullPolicy: {{ $image.pullPolicy }}
+          args:
+            - run
+            {{- if $hasLeases }}
+            - --leader-elect
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ . | quote }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            {{- $settings := dict
+              "API_RATE_LIMIT" (toString .Values.apiRateLimit)
+              "AWS_KEYS_DIR" (ternary "" "/var/run/secrets/aws-keys" (empty $secret))
+              "DRY_RUN" (toString .Values.dryRun)
+              "HEALTH_PROBE_BIND_ADDRESS" (printf ":%v" .Values.probes.port)
+              "LOG_FORMAT" .Values.logFormat
+              "LOG_LEVEL" .Values.logLevel
+              "METRICS_BIND_ADDRESS" (printf ":%v" .Values.metrics.port)
+              "PREDECESSOR" (printf "%s/%s" .Values.predecessor.namespace .Values.predecessor.name)
+              "RESYNC_INTERVAL" .Values.resyncInterval
+            }}
+            {{- $settings = merge $settings $own }}
+            {{- range .Values.extraEnv }}{{ $_ := unset $settings .name }}{{ end }}
+            {{- range $name, $value := $settings }}
+            {{- if $value }}
+            - name: {{ $name }}
+              value: {{ $value | quote }}
+            {{- end }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- with $secret }}
+          # For an AWS_REGION in it. The keys are read from its files, which follow a rotation.
+          envFrom:
+            - secretRef:
+                name: {{ . | quote }}
+          {{- end }}
+          ports:
+            - name: {{ $portName }}
+              containerPort: {{ .Values.metrics.port }}
+              protocol: TCP
+            - name: probes
+              containerPort: {{ .Values.probes.port }}
+              protocol: TCP
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: probes
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: probes
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml .Values.securityContext | nindent 12 }}
+          {{- with $mounts }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $volumes }}
+      volumes:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $field, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- with $value }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+{{- end }}
+{{- end }}

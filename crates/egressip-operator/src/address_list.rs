@@ -1,0 +1,86 @@
+//! The `egressips` annotation.
+
+use std::net::Ipv4Addr;
+
+use operator_kit::text::{quoted, trim};
+
+pub type Ip = Ipv4Addr;
+
+/// No cluster has this many subnets.
+const MAX_ADDRESSES: usize = 64;
+const MAX_BYTES: usize = 4096;
+
+/// Reads addresses separated by commas, semicolons or white space. The error completes "… is invalid: ".
+pub fn parse(text: &str) -> Result<Vec<Ip>, String> {
+    if text.len() > MAX_BYTES {
+        return Err(format!("it is {} bytes long; the limit is {MAX_BYTES}", text.len()));
+    }
+    let text = trim(text);
+    let text = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    let mut ips = Vec::new();
+    for word in text
+        .split(|c: char| matches!(c, ',' | ';') || c.is_whitespace())
+        .map(|word| trim(word).trim_matches(['"', '\'']))
+    {
+        if word.is_empty() {
+            continue;
+        }
+        // Leading zeros are refused: some programs read them as octal.
+        let ip = word.strip_suffix("/32").unwrap_or(word).parse();
+        let ip =
+            ip.map_err(|_| format!("{} is not an IPv4 address; use a list like 10.0.1.5,10.0.2.5", quoted(word)))?;
+        if ips.contains(&ip) {
+            return Err(format!("it lists {ip} twice; remove one"));
+        }
+        ips.push(ip);
+    }
+    if ips.len() > MAX_ADDRESSES {
+        return Err(format!("it lists {} addresses; the limit is {MAX_ADDRESSES}", ips.len()));
+    }
+    Ok(ips)
+}
+
+pub fn join<'a>(ips: impl IntoIterator<Item = &'a Ip>) -> String {
+    ips.into_iter().map(Ip::to_string).collect::<Vec<_>>().join(",")
+}
+
+pub fn is_same_set(a: &[Ip], b: &[Ip]) -> bool {
+    a.iter().all(|ip| b.contains(ip)) && b.iter().all(|ip| a.contains(ip))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_are_read_as_people_write_them() {
+        for text in [
+            "10.0.1.5,10.0.2.5",
+            " 10.0.1.5 , 10.0.2.5, ",
+            "\u{feff}10.0.1.5\r\n10.0.2.5\r\n",
+            "10.0.1.5/32; 10.0.2.5/32",
+            r#"["10.0.1.5", "10.0.2.5"]"#,
+            r#""10.0.1.5","10.0.2.5""#,
+        ] {
+            assert_eq!(parse(text).map(|ips| join(&ips)).as_deref(), Ok("10.0.1.5,10.0.2.5"), "{text:?}");
+        }
+        assert_eq!(parse(" , "), Ok(Vec::new()));
+    }
+
+    #[test]
+    fn a_bad_list_names_its_fault() {
+        let many = join(&(0..65).map(|n| Ip::new(10, 0, 0, n)).collect::<Vec<_>>());
+        for (text, named) in [
+            ("10.0.1.5,10.0.1", "\"10.0.1\""),
+            ("10.0.1.256", "\"10.0.1.256\""),
+            ("10.0.1.010", "\"10.0.1.010\""),
+            ("10.0.1.0/24", "\"10.0.1.0/24\""),
+            ("fd00::1", "IPv4"),
+            ("10.0.1.5,10.0.1.5", "10.0.1.5 twice"),
+            (&many, "the limit is 64"),
+            (&" ".repeat(5000), "the limit is 4096"),
+        ] {
+            assert!(parse(text).unwrap_err().contains(named), "{text}");
+        }
+    }
+}

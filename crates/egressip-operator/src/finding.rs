@@ -1,0 +1,61 @@
+//! Why a namespace's addresses are not as they should be.
+
+use operator_kit::aws::{AwsError, AwsErrorKind};
+use operator_kit::cluster::KubeError;
+
+operator_kit::findings! {
+    InvalidCredentials: Stalled, Warning;
+    AccessDenied: Stalled, Warning;
+    NoSubnets: Stalled, Warning;
+    InvalidAnnotation: Stalled, Warning;
+    OutsideSubnets: Stalled, Warning;
+    AddressTaken: Stalled, Warning;
+    ForeignEgressIP: Stalled, Warning;
+    NoCloudController: Stalled, Warning;
+    NoEligibleNode: Stalled, Warning;
+    InterfacesFull: Stalled, Warning;
+    SubnetFull: Stalled, Warning;
+    Stranded: Stalled, Warning;
+    CloudAssignmentFailed: Stalled, Warning;
+    RefusedByAws: Stalled, Warning;
+    Unclaimed: Stalled, Warning;
+    AwsUnavailable: Reconciling, Warning;
+    Throttled: Reconciling, Warning;
+    KubernetesUnavailable: Reconciling, Warning;
+    NodeDown: Reconciling, Warning;
+    WaitingForOpenShift: Reconciling, Normal;
+    WaitingForSiblings: Reconciling, Normal;
+    AnnotationDisagrees: Ready, Warning;
+    OverlappingEgressIP: Ready, Warning;
+    AddressReplaced: Ready, Warning;
+}
+
+impl From<AwsError> for Finding {
+    fn from(error: AwsError) -> Self {
+        let reason = match error.kind {
+            AwsErrorKind::Credentials => Reason::InvalidCredentials,
+            AwsErrorKind::Denied => Reason::AccessDenied,
+            AwsErrorKind::Throttled => Reason::Throttled,
+            AwsErrorKind::Refused if error.mentions("InsufficientFreeAddressesInSubnet") => Reason::SubnetFull,
+            AwsErrorKind::Refused => Reason::RefusedByAws,
+            AwsErrorKind::NotFound | AwsErrorKind::Unavailable => Reason::AwsUnavailable,
+        };
+        Self { reason, message: format!("{error}; {}", error.remedy()), request_id: error.request_id }
+    }
+}
+
+impl From<KubeError> for Finding {
+    fn from(error: KubeError) -> Self {
+        Self::new(Reason::KubernetesUnavailable, error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_explains_every_reason() {
+        assert_eq!(Reason::missing_from(include_str!("../../../docs/egressip-operator/status.md")), []);
+    }
+}

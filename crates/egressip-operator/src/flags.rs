@@ -1,0 +1,94 @@
+//! This operator's settings, under the variable names of aws-egressip-operator where it had them.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use operator_kit::flags::{CommonFlags, duration};
+
+use crate::ec2::Selection;
+use crate::mode::Backend;
+
+/// This operator's defaults for the flags that all operators have.
+pub const DEFAULTS: &[(&str, &str)] = &[
+    ("metrics_bind_address", ":8081"),
+    ("health_probe_bind_address", ":8082"),
+    // What EC2 refills for AssignPrivateIpAddresses; our reads count against it too.
+    ("api_rate_limit", "5"),
+    ("predecessor", "openshift-aws-egressip-operator/aws-egressip-operator"),
+];
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Options of this operator")]
+pub struct Flags {
+    /// The name in the AWS tag kubernetes.io/cluster/NAME; required
+    #[arg(long, env, value_name = "NAME", value_parser = cluster_name)]
+    cluster_name: Option<String>,
+
+    /// [default: the AWS SDK's chain, else eu-central-1]
+    #[arg(long, env, value_name = "REGION")]
+    pub aws_region: Option<String>,
+
+    /// The cluster's network
+    #[arg(long, env, default_value = "auto", ignore_case = true)]
+    pub backend: Backend,
+
+    /// Tags, as KEY=VALUE or KEY, that an instance needs to get new addresses on SDN; "none" for any
+    #[arg(
+        long,
+        env,
+        value_name = "TAGS",
+        default_value = "k8s.io/cluster-autoscaler/enabled=true,ClusterNode=WorkerNode"
+    )]
+    instance_tags: String,
+
+    /// How long a node may be down before its addresses move
+    #[arg(long, env, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    pub failover_after: Duration,
+
+    /// How long a released address is kept for its namespace
+    #[arg(long, env, value_name = "DURATION", default_value = "24h", value_parser = duration)]
+    pub hold_released: Duration,
+
+    #[arg(long, env, hide = true, ignore_case = true, value_parser = ["AWS"])]
+    cloud_provider: Option<String>,
+
+    /// Every object involved is cluster-scoped, so this never had an effect.
+    #[arg(long, env, hide = true)]
+    pub watch_namespace: Option<String>,
+
+    #[command(flatten)]
+    pub common: CommonFlags,
+}
+
+impl Flags {
+    pub fn selection(&self) -> anyhow::Result<Selection> {
+        let cluster_name = self
+            .cluster_name
+            .clone()
+            .context("set --cluster-name or CLUSTER_NAME to the NAME in the AWS tag kubernetes.io/cluster/NAME")?;
+        let tag = |text: &str| match text.split_once('=') {
+            Some((key, value)) => (key.trim().to_owned(), Some(value.trim().to_owned())),
+            None => (text.to_owned(), None),
+        };
+        let tags = self
+            .instance_tags
+            .split(',')
+            .map(str::trim)
+            .filter(|text| !text.is_empty() && !text.eq_ignore_ascii_case("none"));
+        Ok(Selection { cluster_name, worker_tags: tags.map(tag).collect() })
+    }
+}
+
+/// EC2's filters would take `*` and `?` for wildcards, and find other clusters.
+fn cluster_name(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    let name = name.strip_prefix("kubernetes.io/cluster/").unwrap_or(name);
+    let is_legal = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if is_legal {
+        Ok(name.to_owned())
+    } else {
+        Err("use letters, digits, dashes, dots and underscores, beginning with a letter or digit".into())
+    }
+}

@@ -1,0 +1,90 @@
+//! Gives OpenShift namespaces on AWS egress IP addresses that never change.
+//!
+//! [`controller`] observes the [`cluster`] and [`ec2`], has [`plan`] decide on the next stage for
+//! all namespaces at once, then does [`apply`] and [`report`]. [`preview`] and [`list`] only read.
+
+mod address_list;
+mod apply;
+mod change;
+mod cloud;
+mod cluster;
+mod context;
+mod controller;
+mod ec2;
+mod finding;
+mod flags;
+mod gauges;
+mod hosts;
+mod list;
+mod mode;
+mod names;
+mod plan;
+mod preview;
+mod record;
+mod report;
+mod snapshot;
+mod tracker;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use operator_kit::cli::{self, Exit, Output};
+use operator_kit::logging;
+use operator_kit::process::Process;
+
+use crate::context::Context;
+use crate::flags::Flags;
+use crate::gauges::Gauges;
+
+const LEASE: &str = "egressip-operator.fairlead.dev";
+
+#[derive(Parser)]
+#[command(version, about, long_about = None, after_help = cli::EXIT_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller (the default)
+    Run,
+    /// Show what `run` would change now, and what is blocked; writes nothing
+    Plan {
+        /// How to print the plan
+        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+        output: Output,
+    },
+    /// List every namespace's egress addresses, for firewalls
+    List(list::ListFlags),
+    /// Print the EgressAddress CustomResourceDefinition
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, flags } = cli::parse(flags::DEFAULTS);
+    logging::init(env!("CARGO_CRATE_NAME"), flags.common.log_format, flags.common.log_level);
+    cli::execute(async {
+        match command.unwrap_or(Command::Run) {
+            Command::Run => run(&flags).await,
+            Command::Plan { output } => preview::print(&flags, output).await,
+            Command::List(list_flags) => list::print(&flags, &list_flags).await,
+            Command::Crds => cli::print_crd::<record::EgressAddress>().map(|()| Exit::Clean),
+        }
+    })
+}
+
+async fn run(flags: &Flags) -> anyhow::Result<Exit> {
+    let selection = flags.selection()?;
+    let gauges = Gauges::default();
+    let process = Process::start(&flags.common, |registry| gauges.register(registry)).await?;
+    let cx = Context::new(flags, selection, process.client.clone(), process.metrics.clone()).await;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = cx.cluster_name, region = cx.ec2.region, "starting");
+    if flags.watch_namespace.is_some() {
+        tracing::warn!("WATCH_NAMESPACE has no effect: every namespace that opts in is served");
+    }
+    process.run(LEASE, async || controller::run(&cx, &gauges, &process.readiness).await).await?;
+    Ok(Exit::Clean)
+}

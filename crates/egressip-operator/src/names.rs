@@ -1,0 +1,30 @@
+//! Names on the wire. Most are aws-egressip-operator's, and must stay as they are.
+
+macro_rules! legacy {
+    ($name:literal) => {
+        concat!("egressip-ipam-operator.redhat-cop.io/", $name)
+    };
+}
+
+/// Followed by an address, it annotates a HostSubnet with that address's namespace.
+pub const PREFIX: &str = legacy!("");
+pub const OPT_IN: &str = legacy!("egressipam");
+pub const ADDRESSES: &str = legacy!("egressips");
+
+pub const NAMESPACE_FINALIZER: &str = legacy!("namespace-handler");
+pub const NET_NAMESPACE_FINALIZER: &str = legacy!("netnamespace-handler");
+pub const HOST_SUBNET_FINALIZER: &str = legacy!("hostsubnet-handler");
+
+pub const ASSIGNABLE_LABEL: &str = "k8s.ovn.org/egress-assignable";
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+pub const CLOUD_CONFIG: &str = "cloud.network.openshift.io/egress-ipconfig";
+
+/// Marks our EgressIPs. It is a label because OVN replaces all annotations.
+pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", env!("CARGO_PKG_NAME"));
+
+/// OpenShift's migration to OVN names a namespace's EgressIP this way too.
+pub const EGRESS_IP_PREFIX: &str = "egressip-";
+
+pub fn egress_ip(namespace: &str) -> String {
+    format!("{EGRESS_IP_PREFIX}{namespace}")
+}

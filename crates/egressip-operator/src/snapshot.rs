@@ -1,0 +1,55 @@
+//! One look at the cluster and at EC2, for the commands that only read.
+
+use std::collections::BTreeSet;
+
+use anyhow::anyhow;
+use operator_kit::cluster;
+use operator_kit::metrics::Metrics;
+
+use crate::cloud::{Cloud, Lessons};
+use crate::cluster::Cluster;
+use crate::cluster::watch::{self, Served};
+use crate::context::Context;
+use crate::flags::Flags;
+use crate::hosts::hosts;
+use crate::mode::Mode;
+use crate::plan::Inputs;
+
+pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
+    let selection = flags.selection()?;
+    let client = cluster::connect(&flags.common).await?;
+    Ok(Context::new(flags, selection, client, Metrics::register(&mut Default::default())).await)
+}
+
+pub struct Snapshot {
+    mode: Mode,
+    cluster: Cluster,
+    cloud: Cloud,
+    lessons: Lessons,
+    failed: BTreeSet<String>,
+}
+
+impl Snapshot {
+    /// The inner error says why the cluster has no mode to work in.
+    pub async fn take(cx: &Context) -> anyhow::Result<Result<Self, String>> {
+        let served = Served::discover(&cx.client).await?;
+        let cluster = watch::snapshot(&cx.client, served.0.iter().copied()).await?;
+        let mode = match Mode::detect(cx.backend, &served, &cluster) {
+            Ok(mode) => mode,
+            Err(why) => return Ok(Err(why)),
+        };
+        let cloud = cx.ec2.observe(None).await.map_err(|finding| anyhow!("{finding}"))?;
+        let lessons = Lessons::default();
+        // One look cannot tell how long a host has been down, so it shows what happens if that lasts.
+        let failed = hosts(mode, &cluster, &cloud, &lessons)
+            .into_values()
+            .filter(|host| !host.is_up)
+            .map(|host| host.instance)
+            .collect();
+        Ok(Ok(Self { mode, cluster, cloud, lessons, failed }))
+    }
+
+    pub fn inputs<'a>(&'a self, cx: &'a Context) -> Inputs<'a> {
+        cx.inputs(self.mode, &self.cluster, &self.cloud, &self.lessons, &self.failed)
+    }
+}

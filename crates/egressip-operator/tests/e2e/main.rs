@@ -1,0 +1,14 @@
+//! The real binary against a real API server, as the chart's ServiceAccount. Every object involved
+//! is cluster-scoped, so each test has a control plane of its own, and tells a whole story on it.
+
+#![cfg(test)]
+
+mod allocation;
+mod commands;
+mod failover;
+mod faults;
+mod lifecycle;
+mod ovn;
+mod restore;
+mod takeover;
+mod world;

@@ -1,0 +1,234 @@
+//! One test's own OpenShift cluster, AWS account and operator, and the checks that tests share.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub use anyhow::Result;
+use anyhow::{Context, ensure};
+pub use kube::api::{DeleteParams, PostParams};
+pub use serde_json::{Value, json};
+pub use testbed::aws::{Cloud, Fault};
+pub use testbed::openshift::{CLUSTER_NAME, Network, OpenShift, Subnet, Worker, strings};
+pub use testbed::{Chart, Cluster, Operator, RunningOperator, eventually, eventually_eq};
+
+pub const NAME: &str = "egressip-operator";
+pub const PREFIX: &str = "egressip-ipam-operator.redhat-cop.io";
+pub const OPT_IN: &str = "egressip-ipam-operator.redhat-cop.io/egressipam";
+pub const ADDRESSES: &str = "egressip-ipam-operator.redhat-cop.io/egressips";
+pub const FINALIZER: &str = "egressip-ipam-operator.redhat-cop.io/namespace-handler";
+pub const ASSIGN: &str = "AssignPrivateIpAddresses";
+pub const UNASSIGN: &str = "UnassignPrivateIpAddresses";
+
+pub const LEGACY_POLICY: [&str; 5] = [
+    "ec2:AssignPrivateIpAddresses",
+    "ec2:UnassignPrivateIpAddresses",
+    "ec2:DescribeInstances",
+    "ec2:DescribeNetworkInterfaces",
+    "ec2:DescribeSubnets",
+];
+
+pub fn binary() -> Operator {
+    Operator::new(env!("CARGO_BIN_EXE_egressip-operator"))
+}
+
+pub struct World {
+    pub openshift: OpenShift,
+    pub operator: Operator,
+    pub subnets: Vec<Subnet>,
+    pub workers: Vec<Worker>,
+}
+
+impl Deref for World {
+    type Target = OpenShift;
+
+    fn deref(&self) -> &OpenShift {
+        &self.openshift
+    }
+}
+
+impl World {
+    /// Subnets 10.0.1.0/24, 10.0.2.0/24 and so on, each with workers of these types.
+    pub async fn new(network: Network, layout: &[&[&str]]) -> Result<Self> {
+        let mut world = Self::on(Cluster::start().await?, Arc::new(Cloud::simulator().await?), network, layout).await?;
+        world.grant().await?;
+        Ok(world)
+    }
+
+    /// With nothing of the chart installed.
+    pub async fn on(cluster: Cluster, cloud: Arc<Cloud>, network: Network, layout: &[&[&str]]) -> Result<Self> {
+        cluster.create_namespace(NAME).await?;
+        let operator =
+            binary().envs(cloud.env()).env("KUBECONFIG", cluster.admin_kubeconfig()).env("CLUSTER_NAME", CLUSTER_NAME);
+        let operator =
+            operator.env("RESYNC_INTERVAL", "700ms").env("API_RATE_LIMIT", "1000").env("FAILOVER_AFTER", "1s");
+        let openshift = OpenShift::install(cluster, cloud, network).await?;
+        let mut world = Self { openshift, operator, subnets: Vec::new(), workers: Vec::new() };
+        for ((types, zone), n) in layout.iter().zip(['a', 'b', 'c']).zip(1..) {
+            let subnet = world.add_subnet(&format!("10.0.{n}.0/24"), zone).await?;
+            for instance_type in *types {
+                let worker = world.add_worker(&subnet, instance_type).await?;
+                world.workers.push(worker);
+            }
+            world.subnets.push(subnet);
+        }
+        Ok(world)
+    }
+
+    pub fn chart(&self, values: Value) -> Chart<'_> {
+        Chart { cluster: &self.cluster, name: NAME, namespace: NAME, values }
+    }
+
+    pub async fn grant(&mut self) -> Result<()> {
+        self.operator = self.operator.clone().env("KUBECONFIG", self.chart(json!({})).grant().await?);
+        Ok(())
+    }
+
+    pub async fn start(&self) -> Result<RunningOperator> {
+        self.operator.start().await
+    }
+
+    /// Creates or changes a namespace so that it opts in, with these addresses or without a list.
+    pub async fn opt_in(&self, name: &str, addresses: Option<&str>) -> Result<()> {
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        self.cluster.apply("", &namespace.to_string()).await?;
+        self.annotate(name, json!({OPT_IN: "aws", ADDRESSES: addresses})).await
+    }
+
+    pub async fn annotate(&self, name: &str, annotations: Value) -> Result<()> {
+        self.patch("Namespace", name, json!({"metadata": {"annotations": annotations}})).await
+    }
+
+    pub async fn annotated(&self, name: &str) -> Result<Vec<String>> {
+        let namespace = self.get("Namespace", name).await?;
+        let list = namespace["metadata"]["annotations"][ADDRESSES].as_str().unwrap_or_default();
+        Ok(sorted(list.split([',', ' ']).filter(|ip| !ip.is_empty()).map(str::to_owned)))
+    }
+
+    /// What the network is told to use.
+    pub async fn live(&self, name: &str) -> Result<Vec<String>> {
+        Ok(sorted(match self.network {
+            Network::Ovn => strings(&self.get("EgressIP", &format!("egressip-{name}")).await?["spec"]["egressIPs"]),
+            _ => strings(&self.get("NetNamespace", name).await?["egressIPs"]),
+        }))
+    }
+
+    /// The addresses that have a record for this namespace and are not released.
+    pub async fn claimed(&self, name: &str) -> Result<Vec<String>> {
+        let records = self.list("EgressAddress").await?;
+        let own = records.iter().filter(|it| it["spec"]["namespace"] == name && it["spec"]["release"].is_null());
+        Ok(sorted(own.filter_map(|it| Some(it["metadata"]["name"].as_str()?.to_owned()))))
+    }
+
+    /// Waits until so many addresses work, and annotation, records, network and EC2 all agree.
+    pub async fn works(&self, name: &str, count: usize) -> Result<Vec<String>> {
+        eventually(&format!("{count} addresses of {name} to work"), async || {
+            let (ips, live, claimed) = (self.annotated(name).await?, self.live(name).await?, self.claimed(name).await?);
+            ensure!(
+                ips.len() == count && live == ips && claimed == ips,
+                "annotated {ips:?}, live {live:?}, claimed {claimed:?}"
+            );
+            for ip in &ips {
+                self.host_of(ip).await?;
+            }
+            Ok(ips)
+        })
+        .await
+    }
+
+    /// The worker that the record names, if it is Ready and EC2 and the HostSubnets agree.
+    pub async fn host_of(&self, ip: &str) -> Result<&Worker> {
+        let record = self.get("EgressAddress", ip).await?;
+        let ready = &record["status"]["conditions"][0];
+        ensure!(
+            ready["reason"] == "Working" && ready["observedGeneration"] == record["metadata"]["generation"],
+            "{record}"
+        );
+        let worker =
+            self.workers.iter().find(|worker| record["status"]["node"] == worker.name).context("an unknown node")?;
+        ensure!(
+            self.secondaries().await?.get(ip) == Some(&worker.interface),
+            "EC2 does not have {ip} on {}",
+            worker.name
+        );
+        if self.network != Network::Ovn {
+            let listing = self.listing(ip).await?;
+            ensure!(listing == [worker.name.clone()], "{ip} is on {}, and listed on {listing:?}", worker.name);
+        }
+        Ok(worker)
+    }
+
+    /// The HostSubnets that list an address.
+    pub async fn listing(&self, ip: &str) -> Result<Vec<String>> {
+        let host_subnets = self.list("HostSubnet").await?;
+        let listing = host_subnets.iter().filter(|it| strings(&it["egressIPs"]).iter().any(|listed| listed == ip));
+        Ok(listing.filter_map(|it| Some(it["metadata"]["name"].as_str()?.to_owned())).collect())
+    }
+
+    /// Waits for the reason of a record's Ready condition.
+    pub async fn becomes(&self, ip: &str, reason: &str) -> Result<()> {
+        let read = async || Ok(self.get("EgressAddress", ip).await?["status"]["conditions"][0]["reason"].clone());
+        eventually_eq(&format!("the condition of {ip}"), reason, read).await
+    }
+
+    pub async fn goes(&self, kind: &str, name: &str) -> Result<()> {
+        eventually_eq(&format!("{kind} {name} to go"), Value::Null, async || self.get(kind, name).await).await
+    }
+
+    /// Waits for an Event in the tenant's own namespace, such as `Warning AddressTaken`, that contains `part`.
+    pub async fn tells(&self, name: &str, event: &str, part: &str) -> Result<()> {
+        eventually(&format!("{event} with {part:?} in {name}"), async || {
+            let events = self.cluster.events(name, name).await?;
+            events
+                .iter()
+                .find(|it| it.starts_with(event) && it.contains(part))
+                .map(drop)
+                .with_context(|| format!("{events:#?}"))
+        })
+        .await
+    }
+
+    /// Gives an address to a load balancer, say, and returns its interface.
+    pub async fn occupy(&self, subnet: &Subnet, ip: &str) -> Result<String> {
+        self.cloud
+            .ec2("CreateNetworkInterface", &[("SubnetId", &subnet.id), ("PrivateIpAddress", ip)])
+            .await?
+            .first("networkInterfaceId")
+    }
+
+    /// Assigns or unassigns by hand.
+    pub async fn by_hand(&self, action: &str, worker: &Worker, ip: &str) -> Result<()> {
+        self.cloud.ec2(action, &[("NetworkInterfaceId", &worker.interface), ("PrivateIpAddress.1", ip)]).await.map(drop)
+    }
+
+    pub fn kubernetes_writes(&self) -> Result<usize> {
+        Ok(self.cluster.requests_from(NAME)?.iter().filter(|it| it.is_write() && it.resource != "leases").count())
+    }
+
+    /// Checks that two resyncs write nothing anywhere.
+    pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
+        operator.sweeps(1).await?;
+        let before = (self.cloud.writes().len(), self.kubernetes_writes()?);
+        operator.sweeps(2).await?;
+        let after = (self.cloud.writes().len(), self.kubernetes_writes()?);
+        ensure!(
+            before == after,
+            "writes to (AWS, Kubernetes) went from {before:?} to {after:?}:\n{}",
+            operator.log_tail()
+        );
+        Ok(())
+    }
+
+    pub fn calls(&self, operation: &str) -> usize {
+        self.cloud.journal().iter().filter(|call| call.operation == operation).count()
+    }
+}
+
+pub fn sorted(ips: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut ips: Vec<_> = ips.into_iter().collect();
+    ips.sort();
+    ips
+}
+
+pub async fn failures(operator: &RunningOperator, name: &str) -> Result<f64> {
+    operator.metric(&format!(r#"egressip_handling_failures{{namespace="{name}""#)).await
+}

@@ -1,0 +1,240 @@
+//! An OpenShift cluster on AWS, as far as egress addresses go: its CRDs, its workers, and small
+//! [`actors`] that play its controllers.
+
+mod actors;
+mod crds;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use kube::Api;
+use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use crate::Cluster;
+use crate::aws::{Cloud, REGION};
+
+pub const CLUSTER_NAME: &str = "testbed";
+pub const WORKER_TAGS: [(&str, &str); 2] =
+    [("k8s.io/cluster-autoscaler/enabled", "true"), ("ClusterNode", "WorkerNode")];
+const CLOUD_CONFIG: &str = "cloud.network.openshift.io/egress-ipconfig";
+const ASSIGNABLE: &str = "k8s.ovn.org/egress-assignable";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Network {
+    /// OpenShift SDN up to 4.9.
+    Sdn,
+    /// OpenShift SDN from 4.10, with cloud-network-config-controller.
+    SdnCloud,
+    Ovn,
+}
+
+#[derive(Clone, Debug)]
+pub struct Subnet {
+    pub id: String,
+    pub cidr: String,
+    pub zone: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Worker {
+    /// Of its Node and its HostSubnet.
+    pub name: String,
+    pub instance: String,
+    pub interface: String,
+    pub address: String,
+    pub subnet: Subnet,
+    /// Secondary addresses that its interface can take.
+    pub capacity: usize,
+}
+
+/// Its actors stop when it is dropped.
+pub struct OpenShift {
+    pub cluster: Cluster,
+    pub cloud: Arc<Cloud>,
+    pub network: Network,
+    vpc: String,
+    actors: Option<JoinHandle<()>>,
+}
+
+impl OpenShift {
+    pub async fn install(cluster: Cluster, cloud: Arc<Cloud>, network: Network) -> Result<Self> {
+        let vpc = cloud.ec2("CreateVpc", &[("CidrBlock", "10.0.0.0/16")]).await?.first("vpcId")?;
+        let mut openshift = Self { cluster, cloud, network, vpc, actors: None };
+        openshift.switch_to(network).await?;
+        Ok(openshift)
+    }
+
+    /// Adds another network's CRDs, and puts its controllers in charge.
+    pub async fn switch_to(&mut self, network: Network) -> Result<()> {
+        self.stop_actors();
+        self.network = network;
+        crds::install(&self.cluster, network).await?;
+        self.actors = Some(tokio::spawn(actors::run(self.cluster.clone(), self.cloud.clone(), network)));
+        Ok(())
+    }
+
+    pub fn stop_actors(&mut self) {
+        self.actors.take().iter().for_each(JoinHandle::abort);
+    }
+
+    /// Installs the two `Network` CRDs, and sets the cluster's type and the one it migrates to.
+    pub async fn declare_network(&self, network_type: &str, migrating_to: Option<&str>) -> Result<()> {
+        let migration = migrating_to.map(|target| json!({"networkType": target}));
+        for (group, spec) in
+            [("operator", json!({"migration": migration})), ("config", json!({"networkType": network_type}))]
+        {
+            let group = format!("{group}.openshift.io");
+            self.cluster.apply("", &crds::own(&group, "Network", false).to_string()).await?;
+            let object = json!({"apiVersion": format!("{group}/v1"), "kind": "Network", "metadata": {"name": "cluster"}, "spec": spec});
+            self.cluster.apply("", &object.to_string()).await?;
+        }
+        Ok(())
+    }
+
+    /// Adds a subnet with the cluster's tag, in zone `a`, `b` or `c`.
+    pub async fn add_subnet(&self, cidr: &str, zone: char) -> Result<Subnet> {
+        let zone = format!("{REGION}{zone}");
+        let params = [("VpcId", &*self.vpc), ("CidrBlock", cidr), ("AvailabilityZone", &zone)];
+        let id = self.create_tagged("CreateSubnet", "subnet", &params, &[]).await?.first("subnetId")?;
+        Ok(Subnet { id, cidr: cidr.to_owned(), zone })
+    }
+
+    /// Adds a Ready worker that may take egress addresses.
+    pub async fn add_worker(&self, subnet: &Subnet, instance_type: &str) -> Result<Worker> {
+        let worker = self.launch(subnet, instance_type, &WORKER_TAGS).await?;
+        self.join(&worker).await?;
+        Ok(worker)
+    }
+
+    /// Launches an instance with the cluster's tag and these.
+    pub async fn launch(&self, subnet: &Subnet, instance_type: &str, tags: &[(&str, &str)]) -> Result<Worker> {
+        let params = [
+            ("ImageId", "ami-0123456789abcdef0"),
+            ("MinCount", "1"),
+            ("MaxCount", "1"),
+            ("InstanceType", instance_type),
+            ("SubnetId", &subnet.id),
+        ];
+        let launched = self.create_tagged("RunInstances", "instance", &params, tags).await?;
+        let described = self.cloud.ec2("DescribeInstanceTypes", &[("InstanceType.1", instance_type)]).await?;
+        Ok(Worker {
+            name: launched.first("privateDnsName")?,
+            instance: launched.first("instanceId")?,
+            interface: launched.first("networkInterfaceId")?,
+            address: launched.first("privateIpAddress")?,
+            subnet: subnet.clone(),
+            capacity: described.first("ipv4AddressesPerInterface")?.parse::<usize>()? - 1,
+        })
+    }
+
+    /// Registers an instance as a Ready Node, with what the network adds to one.
+    pub async fn join(&self, worker: &Worker) -> Result<()> {
+        let mut metadata = json!({"name": worker.name});
+        if self.network == Network::Ovn {
+            metadata["labels"] = json!({ASSIGNABLE: ""});
+        } else {
+            let host_subnet = json!({
+                "apiVersion": "network.openshift.io/v1", "kind": "HostSubnet", "metadata": metadata,
+                "host": worker.name, "hostIP": worker.address, "subnet": "10.128.0.0/23",
+            });
+            self.cluster.apply("", &host_subnet.to_string()).await?;
+        }
+        if self.network != Network::Sdn {
+            let config = json!([{"interface": worker.interface, "ifaddr": {"ipv4": worker.subnet.cidr}, "capacity": {"ipv4": worker.capacity}}]);
+            metadata["annotations"] = json!({CLOUD_CONFIG: config.to_string()});
+        }
+        let provider_id = format!("aws:///{}/{}", worker.subnet.zone, worker.instance);
+        let node =
+            json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": {"providerID": provider_id}});
+        self.cluster.apply("", &node.to_string()).await?;
+        self.set_ready(worker, true).await
+    }
+
+    pub async fn set_ready(&self, worker: &Worker, is_ready: bool) -> Result<()> {
+        let status =
+            json!({"status": {"conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }}]}});
+        self.api("Node").patch_status(&worker.name, &PatchParams::default(), &Patch::Merge(status)).await?;
+        Ok(())
+    }
+
+    /// The API of a kind that has to do with egress addresses.
+    pub fn api(&self, kind: &str) -> Api<DynamicObject> {
+        api(&self.cluster, kind)
+    }
+
+    /// The object as JSON, or null.
+    pub async fn get(&self, kind: &str, name: &str) -> Result<Value> {
+        Ok(json!(self.api(kind).get_opt(name).await?))
+    }
+
+    pub async fn list(&self, kind: &str) -> Result<Vec<Value>> {
+        list(&self.cluster, kind).await
+    }
+
+    pub async fn patch(&self, kind: &str, name: &str, patch: Value) -> Result<()> {
+        self.api(kind).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        Ok(())
+    }
+
+    /// Every secondary address in EC2, with its interface.
+    pub async fn secondaries(&self) -> Result<BTreeMap<String, String>> {
+        let listing = self.cloud.ec2("DescribeNetworkInterfaces", &[]).await?;
+        let mut found = BTreeMap::new();
+        for [id, addresses] in listing.items("networkInterfaceSet", ["networkInterfaceId", "privateIpAddress"])? {
+            let (id, primary) = id.first().zip(addresses.first()).context("an interface without an address")?;
+            found.extend(
+                addresses.iter().filter(|address| *address != primary).map(|address| (address.clone(), id.clone())),
+            );
+        }
+        Ok(found)
+    }
+
+    async fn create_tagged(
+        &self,
+        action: &str,
+        kind: &str,
+        params: &[(&str, &str)],
+        tags: &[(&str, &str)],
+    ) -> Result<crate::aws::Xml> {
+        let cluster_tag = format!("kubernetes.io/cluster/{CLUSTER_NAME}");
+        let tags = (1..).zip(tags.iter().copied().chain([(cluster_tag.as_str(), "owned")]));
+        let tags: Vec<_> = tags
+            .flat_map(|(n, (key, value))| {
+                [("Key", key), ("Value", value)]
+                    .map(|(field, text)| (format!("TagSpecification.1.Tag.{n}.{field}"), text))
+            })
+            .collect();
+        let tags =
+            tags.iter().map(|(name, text)| (name.as_str(), *text)).chain([("TagSpecification.1.ResourceType", kind)]);
+        self.cloud.ec2(action, &tags.chain(params.iter().copied()).collect::<Vec<_>>()).await
+    }
+}
+
+impl Drop for OpenShift {
+    fn drop(&mut self) {
+        self.stop_actors();
+    }
+}
+
+fn api(cluster: &Cluster, kind: &str) -> Api<DynamicObject> {
+    let api_version = match kind {
+        "HostSubnet" | "NetNamespace" => "network.openshift.io/v1",
+        "EgressIP" => "k8s.ovn.org/v1",
+        "CloudPrivateIPConfig" => "cloud.network.openshift.io/v1",
+        "EgressAddress" => "fairlead.dev/v1alpha1",
+        _ => "v1",
+    };
+    cluster.api(api_version, kind, None)
+}
+
+async fn list(cluster: &Cluster, kind: &str) -> Result<Vec<Value>> {
+    Ok(api(cluster, kind).list(&ListParams::default()).await?.iter().map(|object| json!(object)).collect())
+}
+
+/// The strings in a JSON list; none if it is absent.
+pub fn strings(list: &Value) -> Vec<String> {
+    serde_json::from_value(list.clone()).unwrap_or_default()
+}
