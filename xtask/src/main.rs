@@ -9,6 +9,8 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
+use crate::tools::Purpose;
+
 /// Each has a scene in the demo.
 const OPERATORS: [&str; 2] = ["nlb-helper-operator", "egressip-operator"];
 
@@ -59,12 +61,12 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo { operator, keep } => demo(root, operator.as_deref(), keep),
         Task::Test { package, data, args } => test(root, &package, data, &args),
-        Task::Tools => tools::provide(root),
+        Task::Tools => tools::provide(root, Purpose::Tests),
     }
 }
 
 fn demo(root: &Path, only: Option<&str>, keep: bool) -> Result<()> {
-    tools::provide(root)?;
+    tools::provide(root, Purpose::Demo)?;
     let operators = only.map_or(OPERATORS.to_vec(), |operator| vec![operator]);
     let packages = operators.iter().chain(&["testbed"]).flat_map(|package| ["--package", package]);
     let built = shell::output(
@@ -87,7 +89,7 @@ fn test(root: &Path, packages: &[String], data: Option<PathBuf>, args: &[String]
     if std::env::var_os("RUST_TEST_THREADS").is_none() {
         command.env("RUST_TEST_THREADS", TEST_THREADS);
     }
-    tools::provide(root)?;
+    tools::provide(root, Purpose::Tests)?;
     command
         .args(packages.iter().flat_map(|package| ["--package", package]))
         .args(packages.is_empty().then_some("--workspace"));

@@ -46,8 +46,15 @@ pub fn kubebuilder_assets() -> Result<Option<PathBuf>> {
     Ok(Some(std::path::absolute(dir)?))
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Needs no second version of anything.
+    Demo,
+    Tests,
+}
+
 /// Makes every tool available that `KUBEBUILDER_ASSETS` does not hold.
-pub fn provide(root: &Path) -> Result<()> {
+pub fn provide(root: &Path, purpose: Purpose) -> Result<()> {
     let assets = kubebuilder_assets()?;
     let (cache, links) = (cache_dir()?.join("tools"), root.join(".tools"));
     for dir in [&cache, &links] {
@@ -59,7 +66,7 @@ pub fn provide(root: &Path) -> Result<()> {
         eprintln!("Waiting for another run to finish fetching tools");
         lock.lock()?;
     }
-    for package in &PACKAGES {
+    for package in PACKAGES.iter().filter(|package| purpose == Purpose::Tests || package.suffix.is_empty()) {
         let linked = |program: &str| format!("{program}{}", package.suffix);
         let is_supplied = |program: &&str| assets.as_ref().is_some_and(|dir| dir.join(linked(program)).is_file());
         if package.programs.iter().all(is_supplied) {

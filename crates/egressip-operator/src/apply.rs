@@ -18,7 +18,7 @@ use crate::cloud::{Cloud, InterfaceId};
 use crate::cluster::Kind;
 use crate::cluster::watch::api;
 use crate::context::Context;
-use crate::finding::Finding;
+use crate::finding::{Finding, Reason};
 use crate::names;
 use crate::tracker::{Answer, Tracker};
 
@@ -179,7 +179,12 @@ impl Applier<'_> {
     async fn kubernetes(&self, change: Change) {
         let Some(target) = change.target() else { return };
         match write(&self.cx.client, &target, body(&change)).await {
-            Ok(()) => {
+            // Repeating it at once would be a busy loop, and the watch will never show it.
+            Ok(version) if version.is_some() && version == target.version => {
+                let message = format!("{change} has no effect; a finalizer or an admission webhook stands in the way");
+                self.finish(change, Some(Finding::new(Reason::KubernetesUnavailable, message)));
+            }
+            Ok(_) => {
                 self.outcome.borrow_mut().0.outdated.push(target);
                 self.finish(change, None);
             }
@@ -220,8 +225,9 @@ fn answer(result: &Result<(), AwsError>, is_assign: bool) -> Answer {
 }
 
 /// Creates, patches or, without a body, deletes. Merge patches work on every version, and leave
-/// alone the fields that OpenShift owns.
-async fn write(client: &Client, target: &Target, body: Option<Value>) -> Result<(), KubeError> {
+/// alone the fields that OpenShift owns. Returns the version of what is there afterwards.
+async fn write(client: &Client, target: &Target, body: Option<Value>) -> Result<Option<String>, KubeError> {
+    let version_of = |object: DynamicObject| object.metadata.resource_version;
     let (api, name) = (api(client, target.kind), &target.name);
     match (&target.version, body) {
         (None, body) => {
@@ -229,16 +235,21 @@ async fn write(client: &Client, target: &Target, body: Option<Value>) -> Result<
             let mut object = DynamicObject::new(name, &target.kind.resource());
             let metadata = data.as_object_mut().and_then(|fields| fields.remove("metadata")).unwrap_or_default();
             object.metadata.labels = serde_json::from_value(metadata["labels"].clone()).unwrap_or_default();
-            cluster::call("create it", api.create(&PostParams::default(), &object.data(data))).await.map(drop)
+            cluster::call("create it", api.create(&PostParams::default(), &object.data(data))).await.map(version_of)
         }
         (Some(version), Some(mut patch)) => {
             patch["metadata"]["resourceVersion"] = json!(version);
-            cluster::call("update it", api.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)
+            cluster::call("update it", api.patch(name, &PatchParams::default(), &Patch::Merge(patch)))
+                .await
+                .map(version_of)
         }
         (version, None) => {
             let unchanged =
                 DeleteParams::default().preconditions(Preconditions { uid: None, resource_version: version.clone() });
-            cluster::call("delete it", api.delete(name, &unchanged)).await.map(drop)
+            let left = cluster::call("delete it", api.delete(name, &unchanged)).await?.left();
+            Ok(left
+                .filter(|object| object.metadata.finalizers.as_ref().is_some_and(|it| !it.is_empty()))
+                .and_then(version_of))
         }
     }
 }

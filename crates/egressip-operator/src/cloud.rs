@@ -61,6 +61,8 @@ pub struct Lessons {
     pub in_use: BTreeSet<Ip>,
     /// Interfaces that EC2 called full, and how many addresses they held then.
     pub limits: BTreeMap<InterfaceId, usize>,
+    /// OpenShift has assigned these, and listings have lacked them for longer than lag explains.
+    pub missing: BTreeSet<Ip>,
 }
 
 impl Cloud {

@@ -191,9 +191,9 @@ impl Controller<'_, '_> {
         self.said.insert(mode).as_ref().ok().copied()
     }
 
-    async fn list(&mut self, with_subnets: bool) -> Result<(), Finding> {
-        let known = self.listing.take().map(|(cloud, _)| cloud).filter(|_| !with_subnets);
-        let mut cloud = self.cx.ec2.observe(known.as_ref()).await?;
+    async fn list(&mut self, is_resync: bool) -> Result<(), Finding> {
+        self.listing = None;
+        let mut cloud = self.cx.ec2.observe(is_resync).await?;
         self.tracker.listed(&mut cloud, Instant::now());
         self.listing = Some((cloud, Instant::now()));
         Ok(())
@@ -207,11 +207,14 @@ impl Controller<'_, '_> {
         self.reporter.gauges.set_hosts(&hosts);
         let (failed, failover_at) = self.tracker.failed(&hosts, self.cx.failover_after, Instant::now());
         let inputs = self.cx.inputs(mode, &cluster, cloud, &lessons, &failed);
-        if self.cx.is_dry_run {
+        let plan = if self.cx.is_dry_run {
             let plan::Foresight { changes, rest, .. } = plan::foresee(inputs);
-            return Some((Plan { changes, ..rest }, failover_at));
-        }
-        Some((plan::plan(inputs), failover_at))
+            Plan { changes, ..rest }
+        } else {
+            plan::plan(inputs)
+        };
+        self.tracker.unseen(&plan.unseen, Instant::now());
+        Some((plan, failover_at))
     }
 
     async fn catch_up(&self, outdated: &[Target]) {

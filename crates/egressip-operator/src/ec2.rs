@@ -30,8 +30,10 @@ pub struct Ec2 {
     pub region: String,
     /// Addresses per interface, by instance type. These never change.
     limits: RefCell<BTreeMap<String, usize>>,
-    /// Optional permissions that we lack, which aws-egressip-operator's policy never had.
-    denied: RefCell<BTreeSet<&'static str>>,
+    /// As last read.
+    subnets: RefCell<Vec<Subnet>>,
+    /// Optional calls that have failed. aws-egressip-operator's policy does not allow them.
+    lacking: RefCell<BTreeSet<&'static str>>,
 }
 
 impl Ec2 {
@@ -43,16 +45,15 @@ impl Ec2 {
             selection,
             region,
             limits: RefCell::default(),
-            denied: RefCell::default(),
+            subnets: RefCell::default(),
+            lacking: RefCell::default(),
         }
     }
 
-    /// Reads everything. With `known`, subnets are taken from there and no optional call is retried.
-    pub async fn observe(&self, known: Option<&Cloud>) -> std::result::Result<Cloud, Finding> {
-        let subnets = match known {
-            Some(known) => known.subnets.clone(),
-            None => self.subnets().await?,
-        };
+    /// Reads instances and interfaces. Only a resync reads the subnets again, and retries optional calls.
+    pub async fn observe(&self, is_resync: bool) -> std::result::Result<Cloud, Finding> {
+        let known = self.subnets.borrow().clone();
+        let subnets = if is_resync || known.is_empty() { self.subnets().await? } else { known };
         // With a wrong name or region, every address would seem to be gone.
         if subnets.is_empty() {
             let (region, tag) = (&self.region, self.cluster_tag());
@@ -61,7 +62,7 @@ impl Ec2 {
                 format!("no subnet in {region} has the tag {tag}; check --cluster-name and the region"),
             ));
         }
-        let instances = self.instances(known.is_none()).await?;
+        let instances = self.instances(is_resync).await?;
         // Last, so that they are as fresh as can be when the plan is made.
         let interfaces = self.interfaces(&subnets).await?;
         Ok(Cloud { subnets, instances, interfaces })
@@ -85,11 +86,21 @@ impl Ec2 {
         })
         .await?;
         found.sort_by_key(|subnet| subnet.cidr);
+        let mut is_denied = false;
         for subnet in &mut found {
-            if self.optional(self.reservations(subnet).await)?.is_none() {
-                break;
+            let result = if is_denied { Ok(()) } else { self.reservations(subnet).await };
+            match (result, self.subnets.borrow().iter().find(|known| known.id == subnet.id)) {
+                (Ok(()), _) => {}
+                (Err(error), _) if error.kind == AwsErrorKind::Denied => {
+                    self.do_without(&error);
+                    is_denied = true;
+                }
+                // Reservations rarely change, and a failover must not wait for them.
+                (Err(_), Some(known)) => subnet.clone_from(known),
+                (Err(error), None) => return Err(error),
             }
         }
+        self.subnets.replace(found.clone());
         Ok(found)
     }
 
@@ -109,7 +120,7 @@ impl Ec2 {
         .await
     }
 
-    async fn instances(&self, retries_denied: bool) -> Result<BTreeMap<String, Instance>> {
+    async fn instances(&self, retries_optional: bool) -> Result<BTreeMap<String, Instance>> {
         const ACTION: &str = "ec2:DescribeInstances";
         let states = ["pending", "running", "shutting-down", "stopping", "stopped"].map(String::from);
         let request = self.client.describe_instances().max_results(PAGE_SIZE);
@@ -128,8 +139,8 @@ impl Ec2 {
 
         let unknown: BTreeSet<_> =
             found.iter().map(|(_, kind, _)| kind).filter(|kind| !self.limits.borrow().contains_key(*kind)).collect();
-        if !unknown.is_empty() && (retries_denied || !self.denied.borrow().contains(TYPES_ACTION)) {
-            self.optional(self.learn_limits(unknown).await)?;
+        if !unknown.is_empty() && (retries_optional || !self.lacking.borrow().contains(TYPES_ACTION)) {
+            self.learn_limits(unknown).await.unwrap_or_else(|error| self.do_without(&error));
         }
         let limits = self.limits.borrow();
         Ok(found
@@ -172,16 +183,9 @@ impl Ec2 {
         .await
     }
 
-    /// `None` if IAM forbids the call.
-    fn optional(&self, result: Result<()>) -> Result<Option<()>> {
-        match result {
-            Err(error) if error.kind == AwsErrorKind::Denied => {
-                if self.denied.borrow_mut().insert(error.action) {
-                    tracing::warn!("{} is not allowed; working without it", error.action);
-                }
-                Ok(None)
-            }
-            result => result.map(Some),
+    fn do_without(&self, error: &AwsError) {
+        if self.lacking.borrow_mut().insert(error.action) {
+            tracing::warn!("{error}; working without it");
         }
     }
 

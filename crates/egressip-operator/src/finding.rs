@@ -16,6 +16,7 @@ operator_kit::findings! {
     InterfacesFull: Stalled, Warning;
     SubnetFull: Stalled, Warning;
     Stranded: Stalled, Warning;
+    MissingInEc2: Stalled, Warning;
     CloudAssignmentFailed: Stalled, Warning;
     RefusedByAws: Stalled, Warning;
     Unclaimed: Stalled, Warning;
@@ -28,6 +29,7 @@ operator_kit::findings! {
     AnnotationDisagrees: Ready, Warning;
     OverlappingEgressIP: Ready, Warning;
     AddressReplaced: Ready, Warning;
+    SubnetWithoutAddress: Ready, Warning;
 }
 
 impl From<AwsError> for Finding {

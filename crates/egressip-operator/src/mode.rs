@@ -47,13 +47,16 @@ impl Mode {
                 return Err("the cluster serves neither OpenShift SDN's nor OVN-Kubernetes' APIs".into());
             }
         };
+        // Its objects count too: in a restored cluster they may be there before any Node is annotated.
+        let has_cloud_controller =
+            cluster.nodes.values().any(|node| node.cloud_capacity.is_some()) || !cluster.cloud_ips.is_empty();
         match is_ovn {
             true if has_ovn => Ok(Self::Ovn),
             true => Err("the cluster does not serve egressips.k8s.ovn.org".into()),
             false if !has_sdn => {
                 Err("the cluster does not serve netnamespaces and hostsubnets in network.openshift.io".into())
             }
-            false if cluster.nodes.values().any(|node| node.cloud_capacity.is_some()) => Ok(Self::SdnCloud),
+            false if has_cloud_controller => Ok(Self::SdnCloud),
             false => Ok(Self::Sdn),
         }
     }

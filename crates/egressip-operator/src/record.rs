@@ -4,6 +4,7 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns share a type")]
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -112,6 +113,13 @@ impl Spec {
 
     pub fn is_held(&self) -> bool {
         self.release.as_ref().is_some_and(|release| release.finished_at.is_some())
+    }
+
+    /// Whether a held address on this interface is a move of ours that has landed late. After a
+    /// minute it is more likely someone else's.
+    pub fn is_late_arrival(&self, interface: &String, now: Timestamp) -> bool {
+        let finished_at = self.release.as_ref().and_then(|release| release.finished_at.as_ref());
+        self.interfaces.contains(interface) && finished_at.is_some_and(|at| now.duration_since(at.0).as_secs() < 60)
     }
 
     /// Our own pick, which nobody can have put in a firewall yet.

@@ -123,9 +123,18 @@ impl<'a> Reporter<'a> {
                 .for_each(|line| tracing::info!("dry run: would change {line}"));
             self.rehearsed = lines.into_iter().collect();
         }
-        let findings = findings(&cache.cluster(), plan, setbacks);
+        let mut findings = findings(&cache.cluster(), plan, setbacks);
         for (name, _) in self.namespaces.extract_if(.., |name, _| !findings.contains_key(name)) {
             self.gauges.set_failures(&name, None);
+        }
+        // Another attempt is not yet a recovery.
+        for (ip, _) in plan.addresses.iter().filter(|(_, state)| **state == State::Changing) {
+            let Some(name) = cache.cluster().records.get(ip).map(|it| it.spec.namespace.clone()) else { continue };
+            if let (Some(found), Some(told)) = (findings.get_mut(&name), self.namespaces.get(&name))
+                && !found.iter().any(Finding::blocks)
+            {
+                *found = finding::in_order([&found[..], &told.findings].concat());
+            }
         }
         self.tell_findings(cache, findings, is_resync).await;
     }

@@ -38,8 +38,9 @@ impl Snapshot {
             Ok(mode) => mode,
             Err(why) => return Ok(Err(why)),
         };
-        let cloud = cx.ec2.observe(None).await.map_err(|finding| anyhow!("{finding}"))?;
-        let lessons = Lessons::default();
+        let cloud = cx.ec2.observe(true).await.map_err(|finding| anyhow!("{finding}"))?;
+        // EC2 was listed last, so it is not behind what OpenShift reported.
+        let lessons = Lessons { missing: cluster.cloud_ips.keys().copied().collect(), ..Lessons::default() };
         // One look cannot tell how long a host has been down, so it shows what happens if that lasts.
         let failed = hosts(mode, &cluster, &cloud, &lessons)
             .into_values()

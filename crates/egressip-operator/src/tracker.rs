@@ -47,6 +47,8 @@ pub struct Tracker {
     in_use: BTreeMap<Ip, Instant>,
     limits: BTreeMap<InterfaceId, (usize, Instant)>,
     down_since: BTreeMap<String, Instant>,
+    unseen_since: BTreeMap<Ip, Instant>,
+    listed_at: Option<Instant>,
 }
 
 impl Tracker {
@@ -85,6 +87,7 @@ impl Tracker {
 
     /// Takes in a new listing, and corrects it where it is behind what was confirmed before.
     pub fn listed(&mut self, cloud: &mut Cloud, now: Instant) {
+        self.listed_at = Some(now);
         self.expected.retain(|ip, expected| {
             let is_there = cloud.interfaces.get(&expected.interface).map(|it| it.secondaries.contains(ip));
             if expected.is_confirmed {
@@ -113,6 +116,11 @@ impl Tracker {
         self.limits.retain(|_, (_, since)| now - *since < REMEMBER_REFUSALS);
     }
 
+    /// Notes which of OpenShift's assignments the latest plan could not find in EC2.
+    pub fn unseen(&mut self, ips: &BTreeSet<Ip>, now: Instant) {
+        self.unseen_since = ips.iter().map(|ip| (*ip, *self.unseen_since.get(ip).unwrap_or(&now))).collect();
+    }
+
     /// How long the youngest unconfirmed call has waited for a listing to show it.
     pub fn waiting_for(&self, now: Instant) -> Option<Duration> {
         self.expected.values().filter(|it| !it.is_confirmed).map(|it| now - it.since).min()
@@ -120,7 +128,9 @@ impl Tracker {
 
     pub fn lessons(&self) -> Lessons {
         let unconfirmed = self.expected.iter().filter(|(_, it)| !it.is_confirmed);
+        let is_overdue = |since: &Instant| self.listed_at.is_some_and(|at| at >= *since + BELIEVE_FOR);
         Lessons {
+            missing: self.unseen_since.iter().filter(|(_, since)| is_overdue(since)).map(|(ip, _)| *ip).collect(),
             in_flight: unconfirmed.map(|(ip, it)| (*ip, it.is_on.then(|| it.interface.clone()))).collect(),
             unassigned: self.unassigned.keys().cloned().collect(),
             in_use: self.in_use.keys().copied().collect(),

@@ -183,6 +183,11 @@ impl Cluster {
         whole_lines.map(request).collect()
     }
 
+    /// How often those ServiceAccounts have tried to write, Leases aside.
+    pub fn writes_from(&self, namespace: &str) -> Result<usize> {
+        Ok(self.requests_from(namespace)?.iter().filter(|it| it.is_write() && it.resource != "leases").count())
+    }
+
     /// The Events about one object, oldest first, each as `Type Reason: message`.
     pub async fn events(&self, namespace: &str, name: &str) -> Result<Vec<String>> {
         let about = ListParams::default().fields(&format!("involvedObject.name={name}"));

@@ -86,7 +86,11 @@ impl Claimant<'_, '_> {
         let is_asking = self.namespace.is_opted_in && !self.namespace.meta.is_terminating;
         self.adopt(asked.as_deref().ok(), is_asking);
 
+        let is_withdrawing = is_asking && self.withdraw_premature_claims(asked.as_ref().is_ok_and(Vec::is_empty));
+
         let mut claim = match asked {
+            // The restored records keep their old UID until that is done, so a crash repeats it.
+            _ if is_withdrawing => return Claim { needs_finalizer: true, ..self.keep(Stance::Frozen) },
             _ if self.awaits_edit() => {
                 let live = join(&self.claimed());
                 let message = format!(
@@ -110,10 +114,10 @@ impl Claimant<'_, '_> {
             self.replace_taken(&mut claim);
         }
         for ip in &claim.wanted {
-            self.draft.edit(*ip, |spec| {
-                spec.namespace_uid = self.namespace.uid.clone();
-                spec.adopted_despite.take_if(|_| claim.stance == Stance::Settled);
-            });
+            self.draft.edit(*ip, |spec| spec.namespace_uid = self.namespace.uid.clone());
+        }
+        for ip in self.own.iter().filter(|_| claim.stance == Stance::Settled) {
+            self.draft.edit(*ip, |spec| spec.adopted_despite = None);
         }
 
         // A record without the finalizer could outlive its namespace unseen.
@@ -154,6 +158,25 @@ impl Claimant<'_, '_> {
         }
     }
 
+    /// In a restore the Namespace may come before its records, and look new or unfrozen. What we
+    /// began for it then gives way to the addresses that firewalls know. Returns whether any does.
+    fn withdraw_premature_claims(&mut self, lists_nothing: bool) -> bool {
+        let (uid, annotations) = (&self.namespace.uid, Some(self.annotations()));
+        let restored = || self.specs().map(|(_, spec)| spec).filter(|it| it.is_claimed() && it.namespace_uid != *uid);
+        let had_addresses = lists_nothing && restored().any(|spec| !spec.is_tentative());
+        let was_frozen = restored().any(|spec| spec.adopted_despite == annotations);
+        let is_premature = |spec: &Spec| {
+            (had_addresses && spec.is_tentative() && spec.replaces.is_none())
+                || (was_frozen && spec.adopted_despite.is_none())
+        };
+        let ours = self.specs().filter(|(_, spec)| spec.is_claimed() && spec.namespace_uid == *uid);
+        let premature: Vec<_> = ours.filter(|(_, spec)| is_premature(spec)).map(|(ip, _)| ip).collect();
+        for ip in &premature {
+            self.draft.edit(*ip, |spec| spec.release = Some(Release { finished_at: None, dropped: true }));
+        }
+        !premature.is_empty()
+    }
+
     fn annotations(&self) -> String {
         let listed = self.namespace.addresses.as_deref().unwrap_or_default();
         shortened(&format!("egressipam={} egressips={listed}", self.namespace.is_opted_in), 2000)
@@ -191,28 +214,33 @@ impl Claimant<'_, '_> {
             .filter(|(_, spec)| spec.release.as_ref().is_some_and(|it| !it.dropped))
             .map(|(ip, _)| ip)
             .collect();
-        for ip in returning {
+        for &ip in &returning {
             if self.is_reused(ip) {
                 self.replace(ip);
             } else {
                 self.draft.edit(ip, |spec| (spec.release, spec.source) = (None, Source::Automatic));
             }
         }
+        let (survey, claimed) = (&self.draft.survey, self.claimed());
+        let has_node = |subnet: &&Subnet| survey.hosts_in(&subnet.id).any(|host| host.is_eligible);
+        let is_lacking = |subnet: &&Subnet| !claimed.iter().any(|ip| subnet.cidr.contains(ip));
+        let lacking: Vec<_> = survey.cloud.subnets.iter().filter(has_node).filter(is_lacking).collect();
         // A subnet that appears later adds nothing: firewalls know the set as it is.
         if self.specs().any(|(_, spec)| spec.is_claimed() && !spec.is_tentative()) {
+            for Subnet { cidr, zone, .. } in lacking.into_iter().filter(|_| !returning.is_empty()) {
+                let message = format!(
+                    "the namespace has its earlier addresses back, but none in {zone}; add one from {cidr} to {} if it needs one there",
+                    names::ADDRESSES
+                );
+                self.report(Reason::SubnetWithoutAddress, message);
+            }
             return self.keep(Stance::Settled);
         }
 
-        let (survey, claimed) = (&self.draft.survey, self.claimed());
-        let has_node = |subnet: &&Subnet| survey.hosts_in(&subnet.id).any(|host| host.is_eligible);
-        let lacking = survey
-            .cloud
-            .subnets
-            .iter()
-            .filter(has_node)
-            .filter(|subnet| !claimed.iter().any(|ip| subnet.cidr.contains(ip)));
-        let picks: Result<Vec<_>, _> =
-            lacking.map(|subnet| pick(self.draft, subnet, self.name, self.annotated).ok_or(subnet)).collect();
+        let picks: Result<Vec<_>, _> = lacking
+            .into_iter()
+            .map(|subnet| pick(self.draft, subnet, self.name, self.annotated).ok_or(subnet))
+            .collect();
         match picks {
             // All or none, since an address cannot be added once the set is known.
             Err(subnet) => self.report(Reason::SubnetFull, subnet_full(subnet)),
@@ -320,7 +348,7 @@ impl Claimant<'_, '_> {
             || match survey.holder(ip, None) {
                 Holder::Nobody => false,
                 // Where OpenShift unassigns, it may be slow to, or fail to.
-                Holder::Host(_, interface) => survey.mode == Mode::Sdn && !spec.interfaces.contains(interface),
+                Holder::Host(_, interface) => survey.mode == Mode::Sdn && !spec.is_late_arrival(interface, survey.now),
                 Holder::Stranger(_) => true,
             }
     }

@@ -120,8 +120,8 @@ impl Placer<'_, '_> {
             Holder::Nobody => None,
         };
         // What nobody asks for is only kept from getting lost, which takes our own calls to EC2.
-        let is_worth_hosting = claim.wanted.contains(&ip)
-            || (spec.ever_worked && (survey.mode == Mode::Sdn || claim.dropped.contains(&ip)));
+        let is_in_use = if claim.dropped.contains(&ip) { self.is_live(ip) } else { survey.mode == Mode::Sdn };
+        let is_worth_hosting = claim.wanted.contains(&ip) || (spec.ever_worked && is_in_use);
         match survey.mode {
             _ if !is_worth_hosting => changing(Listing::AsItIs),
             Mode::Sdn => self.assign(ip, spec, claim, subnet, holder),
@@ -240,9 +240,19 @@ impl Placer<'_, '_> {
     /// How far cloud-network-config-controller is with putting an address on a node.
     fn openshifts_progress(&mut self, ip: Ip, spec: &Spec, node: &str, holder: Option<(Host, InterfaceId)>) -> State {
         let config = self.draft.survey.cluster.cloud_ips.get(&ip).filter(|config| config.node == node);
+        let is_seen_there = holder.as_ref().is_some_and(|(host, _)| host.name() == node);
         let stranded = holder.filter(|(host, _)| host.name() != node).map(|(_, interface)| interface);
         match (config.is_some_and(|it| it.is_assigned), config.and_then(|it| it.error.as_ref()), stranded) {
             (true, ..) => {
+                if !is_seen_there {
+                    self.draft.plan.unseen.insert(ip);
+                }
+                if !is_seen_there && self.draft.survey.lessons.missing.contains(&ip) {
+                    let message = format!(
+                        "OpenShift has {ip} on node {node}, but EC2 does not; to have it assigned again: kubectl delete cloudprivateipconfig {ip}"
+                    );
+                    return State::Blocked(Finding::new(Reason::MissingInEc2, message));
+                }
                 self.draft.edit(ip, |spec| spec.unassign_from = None);
                 State::Working { node: node.to_owned() }
             }

@@ -17,6 +17,8 @@ mod pick;
 mod publish;
 mod release;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -64,6 +66,8 @@ pub struct Plan {
     pub addresses: BTreeMap<Ip, State>,
     /// Every namespace that we have business with, and what is wrong beyond single addresses.
     pub namespaces: BTreeMap<String, Vec<Finding>>,
+    /// Assigned according to OpenShift, but not according to the listing, which may just be older.
+    pub unseen: BTreeSet<Ip>,
 }
 
 /// The plan while it is made.

@@ -210,6 +210,8 @@ impl Model {
         if self.cluster.namespaces.values().any(|it| it.meta.is_terminating) {
             return;
         }
+        // Until its record is back, nothing shows that an address which was never live is spoken for.
+        self.promised.values_mut().for_each(|promised| promised.retain(|_, was_live| *was_live));
         for (name, namespace) in std::mem::take(&mut self.cluster.namespaces) {
             let to = Namespace { uid: format!("{name}-{}", self.second), ..namespace };
             self.backup.push(Change::Namespace(super::Edit { name, from: to.clone(), to }));

@@ -156,6 +156,14 @@ impl Publisher<'_, '_> {
             }
         }
         let is_in_use = list.iter().any(|ip| self.own.contains(ip) && self.draft.exists(*ip));
+        if let Some(going) = from.filter(|it| it.meta.is_terminating) {
+            let message = format!(
+                "EgressIP {name} is being deleted, and waits for the finalizers {:?}; have them removed",
+                going.meta.finalizers
+            );
+            self.draft.report(self.name, Finding::new(Reason::ForeignEgressIP, message));
+            return false;
+        }
         if !is_in_use && from.map_or(&[][..], |it| &it.ips) == list {
             return true;
         }
@@ -281,7 +289,7 @@ impl Publisher<'_, '_> {
                 && (1..=nodes).contains(&count(&claim.wanted))
                 && count(&claim.wanted) + count(&claim.dropped) > nodes
         };
-        let is_unused = |ip: &Ip| !self.is(*ip, |spec| spec.ever_worked);
+        let is_unused = |ip: &Ip| !self.is(*ip, |spec| spec.ever_worked) || !survey.live(self.name).contains(ip);
         let is_recorded = claim.wanted.iter().all(|ip| self.draft.exists(*ip));
         let going: Vec<_> = claim
             .dropped

@@ -58,7 +58,7 @@ fn next_step(survey: &Survey<'_>, ip: Ip, spec: &Spec) -> Step {
     let blocked = |reason, message: String| Step::Wait(State::Blocked(Finding::new(reason, message)));
     if let Some(Time(finished_at)) = spec.release.as_ref().and_then(|release| release.finished_at.as_ref()) {
         return match survey.holder(ip, None) {
-            Holder::Host(_, interface) if survey.mode == Mode::Sdn && spec.interfaces.contains(interface) => {
+            Holder::Host(_, interface) if survey.mode == Mode::Sdn && spec.is_late_arrival(interface, survey.now) => {
                 Step::Reopen
             }
             _ if survey.now.duration_since(*finished_at) >= survey.hold_released => Step::Forget,

@@ -176,5 +176,10 @@ async fn bad_input_fails_its_own_namespace_alone() -> Result<()> {
     world.becomes("10.0.1.50", "Held").await?;
     assert_eq!(world.works("incumbent", 1).await?, ["10.0.1.51"]);
     assert_eq!(Vec::from_iter(world.cloud.writes().into_iter().map(|call| call.operation)), [ASSIGN, UNASSIGN]);
+
+    // Someone else gets the held address, on the very interface that it left.
+    world.by_hand(ASSIGN, &world.workers[0], "10.0.1.50").await?;
+    world.is_idle(&operator).await?;
+    assert!(world.secondaries().await?.contains_key("10.0.1.50"));
     Ok(())
 }

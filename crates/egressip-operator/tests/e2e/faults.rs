@@ -66,6 +66,8 @@ async fn drift_is_repaired_but_nothing_changes_while_ec2_cannot_be_read() -> Res
     world.api("EgressAddress").delete(&ips[0], &DeleteParams::default()).await?;
     assert_eq!(world.works("shop", 1).await?, ips);
 
+    world.cloud.inject("GetSubnetCidrReservations", Fault::Outage);
+    operator.sweeps(1).await?;
     world.cloud.inject("DescribeNetworkInterfaces", Fault::Deny);
     operator.logs("allow ec2:DescribeNetworkInterfaces").await?;
     world.cloud.take_journal();

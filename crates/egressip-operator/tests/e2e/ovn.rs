@@ -108,6 +108,21 @@ async fn what_stands_in_ovns_way_is_named() -> Result<()> {
     world.works("shop", 1).await?;
     assert_eq!((world.calls(UNASSIGN), world.calls(ASSIGN)), (1, 0));
 
+    world.by_hand(UNASSIGN, second, "10.0.1.200").await?;
+    world.tells("shop", "Warning MissingInEc2", "kubectl delete cloudprivateipconfig 10.0.1.200").await?;
+    world.api("CloudPrivateIPConfig").delete("10.0.1.200", &DeleteParams::default()).await?;
+    world.works("shop", 1).await?;
+
+    // Someone else's finalizer is waited for, quietly.
+    world.opt_in("held-up", None).await?;
+    let held_up = world.works("held-up", 1).await?.remove(0);
+    world.patch("EgressIP", "egressip-held-up", json!({"metadata": {"finalizers": ["example.com/audit"]}})).await?;
+    world.annotate("held-up", json!({OPT_IN: null})).await?;
+    world.tells("held-up", "Warning ForeignEgressIP", "example.com/audit").await?;
+    world.is_idle(&operator).await?;
+    world.patch("EgressIP", "egressip-held-up", json!({"metadata": {"finalizers": null}})).await?;
+    world.becomes(&held_up, "Held").await?;
+
     let bare = json!({"metadata": {"annotations": {"cloud.network.openshift.io/egress-ipconfig": null}}});
     world.patch("Node", &second.name, bare).await?;
     world.becomes("10.0.1.200", "NoCloudController").await

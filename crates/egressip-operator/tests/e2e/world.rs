@@ -201,21 +201,11 @@ impl World {
     }
 
     pub fn kubernetes_writes(&self) -> Result<usize> {
-        Ok(self.cluster.requests_from(NAME)?.iter().filter(|it| it.is_write() && it.resource != "leases").count())
+        self.cluster.writes_from(NAME)
     }
 
-    /// Checks that two resyncs write nothing anywhere.
     pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
-        operator.sweeps(1).await?;
-        let before = (self.cloud.writes().len(), self.kubernetes_writes()?);
-        operator.sweeps(2).await?;
-        let after = (self.cloud.writes().len(), self.kubernetes_writes()?);
-        ensure!(
-            before == after,
-            "writes to (AWS, Kubernetes) went from {before:?} to {after:?}:\n{}",
-            operator.log_tail()
-        );
-        Ok(())
+        operator.is_idle(&self.cluster, NAME, &self.cloud).await
     }
 
     pub fn calls(&self, operation: &str) -> usize {

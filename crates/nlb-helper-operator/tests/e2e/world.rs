@@ -191,24 +191,12 @@ impl World {
         .await
     }
 
-    /// How often the operator has tried to write to Kubernetes, Leases aside.
     pub fn kubernetes_writes(&self) -> Result<usize> {
-        let requests = self.cluster.requests_from(&self.namespace)?;
-        Ok(requests.iter().filter(|request| request.is_write() && request.resource != "leases").count())
+        self.cluster.writes_from(&self.namespace)
     }
 
-    /// Checks that two sweeps write nothing anywhere.
     pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
-        operator.sweeps(0).await?;
-        let before = (self.cloud.writes().len(), self.kubernetes_writes()?);
-        operator.sweeps(2).await?;
-        let after = (self.cloud.writes().len(), self.kubernetes_writes()?);
-        ensure!(
-            before == after,
-            "writes to (AWS, Kubernetes) went from {before:?} to {after:?}:\n{}",
-            operator.log_tail()
-        );
-        Ok(())
+        operator.is_idle(&self.cluster, &self.namespace, &self.cloud).await
     }
 
     pub fn calls(&self, operation: &str) -> usize {
