@@ -1,6 +1,7 @@
 //! Fetches the pinned tools into a cache, and links them into the checkout's `.tools` folder.
 
 use std::fs::{self, File};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -126,12 +127,16 @@ impl Package {
     }
 }
 
+/// A terminal gets the installers' progress bars; a log gets one line per tool.
+fn quiet_in_logs() -> Option<&'static str> {
+    (!std::io::stdout().is_terminal()).then_some("--quiet")
+}
+
 fn from_conda_forge(spec: &str, prefix: &Path, cache: &Path) -> Result<()> {
     if let Some(client) = CONDA_CLIENTS.into_iter().find(|client| shell::on_path(client).is_some()) {
         eprintln!("Fetching {spec} from conda-forge with {client}");
-        let create =
-            ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", spec, "--prefix"];
-        return shell::run(Command::new(client).args(create).arg(prefix));
+        let create = ["create", "--yes", "--override-channels", "--channel", "conda-forge", spec, "--prefix"];
+        return shell::run(Command::new(client).args(create).arg(prefix).args(quiet_in_logs()));
     }
     let python = RATTLER.install(cache)?.join("bin/python");
     eprintln!("Fetching {spec} from conda-forge with rattler");
@@ -143,12 +148,9 @@ fn from_pypi(spec: &str, prefix: &Path) -> Result<()> {
     eprintln!("Fetching {spec} from PyPI with pip");
     shell::run(Command::new("python3").args(["-m", "venv"]).arg(prefix))
         .context("Python 3.10 or later is needed, with its venv module (python3-venv on Debian and Ubuntu)")?;
-    shell::run(Command::new(prefix.join("bin/python")).args([
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--disable-pip-version-check",
-        spec,
-    ]))
+    shell::run(
+        Command::new(prefix.join("bin/python"))
+            .args(["-m", "pip", "install", "--disable-pip-version-check", spec])
+            .args(quiet_in_logs()),
+    )
 }
