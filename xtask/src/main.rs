@@ -12,7 +12,7 @@ use clap::Parser;
 use crate::tools::Purpose;
 
 /// Each has a scene in the demo.
-const OPERATORS: [&str; 2] = ["nlb-helper-operator", "egressip-operator"];
+const OPERATORS: [&str; 3] = ["nlb-helper-operator", "egressip-operator", "aci-operator"];
 
 /// Most of a test's time goes to waiting for other processes, so more of them run than there are cores.
 const TEST_THREADS: &str = "6";
@@ -37,6 +37,9 @@ enum Task {
         /// A folder of other projects' real files, which tests find in FAIRLEAD_DATA
         #[arg(long, value_name = "DIR")]
         data: Option<PathBuf>,
+        /// Also have the vendors' own clients judge our simulators and what we write
+        #[arg(long)]
+        interop: bool,
         /// Passed on to the test binaries, such as a name to filter by
         #[arg(last = true)]
         args: Vec<String>,
@@ -60,7 +63,7 @@ fn run(task: Task) -> Result<()> {
     let root = manifest_dir.parent().context("xtask lies outside a workspace")?;
     match task {
         Task::Demo { operator, keep } => demo(root, operator.as_deref(), keep),
-        Task::Test { package, data, args } => test(root, &package, data, &args),
+        Task::Test { package, data, interop, args } => test(root, &package, data, interop, &args),
         Task::Tools => tools::provide(root, Purpose::Tests),
     }
 }
@@ -80,7 +83,10 @@ fn demo(root: &Path, only: Option<&str>, keep: bool) -> Result<()> {
     shell::replace_with(in_root(&demo, root)?.args(operators).args(keep.then_some("--keep")))
 }
 
-fn test(root: &Path, packages: &[String], data: Option<PathBuf>, args: &[String]) -> Result<()> {
+fn test(root: &Path, packages: &[String], data: Option<PathBuf>, interop: bool, args: &[String]) -> Result<()> {
+    // The tests in these modules are marked as ignored, so that a plain `cargo test` passes too.
+    let unasked = [("real_files::", data.is_none()), ("interop::", !interop)].into_iter().filter(|(_, skip)| *skip);
+    let skips = unasked.flat_map(|(module, _)| ["--skip", module]);
     let mut command = cargo(root, "test")?;
     if let Some(data) = data {
         ensure!(data.is_dir(), "--data {} is not a folder", data.display());
@@ -89,11 +95,11 @@ fn test(root: &Path, packages: &[String], data: Option<PathBuf>, args: &[String]
     if std::env::var_os("RUST_TEST_THREADS").is_none() {
         command.env("RUST_TEST_THREADS", TEST_THREADS);
     }
-    tools::provide(root, Purpose::Tests)?;
+    tools::provide(root, if interop { Purpose::Interop } else { Purpose::Tests })?;
     command
         .args(packages.iter().flat_map(|package| ["--package", package]))
         .args(packages.is_empty().then_some("--workspace"));
-    shell::run(command.args(["--all-features", "--no-fail-fast", "--"]).args(args))
+    shell::run(command.args(["--all-features", "--no-fail-fast", "--", "--include-ignored"]).args(skips).args(args))
 }
 
 fn cargo(root: &Path, verb: &str) -> Result<Command> {

@@ -22,17 +22,25 @@ struct Package {
     programs: &'static [&'static str],
     /// Ends the programs' names in `.tools`, for a second version.
     suffix: &'static str,
+    /// The least purpose that needs it.
+    purpose: Purpose,
 }
 
 const CONTROL_PLANE: &[&str] = &["kube-apiserver", "kube-controller-manager"];
 
-const PACKAGES: [Package; 6] = [
+const PACKAGES: [Package; 7] = [
     Package::new(Source::CondaForge, "etcd", "3.4.16", &["etcd"]),
     Package::new(Source::CondaForge, "kubernetes-server", "1.34.3", CONTROL_PLANE),
-    Package { suffix: "-1.17", ..Package::new(Source::CondaForge, "kubernetes-server", "1.17.5", CONTROL_PLANE) },
+    Package {
+        suffix: "-1.17",
+        purpose: Purpose::Tests,
+        ..Package::new(Source::CondaForge, "kubernetes-server", "1.17.5", CONTROL_PLANE)
+    },
     Package::new(Source::CondaForge, "kubernetes-client", "1.34.3", &["kubectl"]),
     Package::new(Source::CondaForge, "kubernetes-helm", "4.2.0", &["helm"]),
     Package::new(Source::PyPi, "moto[server]", "5.2.7", &["moto_server"]),
+    // It holds the cisco.aci collection.
+    Package { purpose: Purpose::Interop, ..Package::new(Source::PyPi, "ansible", "12.3.0", &["ansible-playbook"]) },
 ];
 
 /// Installs conda packages where there is no conda client.
@@ -47,11 +55,12 @@ pub fn kubebuilder_assets() -> Result<Option<PathBuf>> {
     Ok(Some(std::path::absolute(dir)?))
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Each needs the tools of those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
-    /// Needs no second version of anything.
     Demo,
     Tests,
+    Interop,
 }
 
 /// Makes every tool available that `KUBEBUILDER_ASSETS` does not hold.
@@ -67,7 +76,7 @@ pub fn provide(root: &Path, purpose: Purpose) -> Result<()> {
         eprintln!("Waiting for another run to finish fetching tools");
         lock.lock()?;
     }
-    for package in PACKAGES.iter().filter(|package| purpose == Purpose::Tests || package.suffix.is_empty()) {
+    for package in PACKAGES.iter().filter(|package| package.purpose <= purpose) {
         let linked = |program: &str| format!("{program}{}", package.suffix);
         let is_supplied = |program: &&str| assets.as_ref().is_some_and(|dir| dir.join(linked(program)).is_file());
         if package.programs.iter().all(is_supplied) {
@@ -97,7 +106,7 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 
 impl Package {
     const fn new(source: Source, name: &'static str, version: &'static str, programs: &'static [&'static str]) -> Self {
-        Self { source, name, version, programs, suffix: "" }
+        Self { source, name, version, programs, suffix: "", purpose: Purpose::Demo }
     }
 
     /// Returns the package's own folder in the cache.

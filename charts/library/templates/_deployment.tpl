@@ -1,16 +1,22 @@
-{{/* The operator's Deployment. .settings are its own variables, and .portName names its metrics port. */}}
+{{/*
+The operator's Deployment. .settings are its own variables, .secrets are mounted under /var/run/secrets/<key>,
+and .portName names its metrics port.
+*/}}
 {{- define "fairlead.deployment" -}}
 {{- $own := .settings }}
 {{- $portName := .portName }}
+{{- $secrets := .secrets | default dict }}
 {{- with .root }}
 {{- $version := .Capabilities.KubeVersion.Version }}
 {{- $hasLeases := semverCompare ">=1.14.0-0" $version }}
-{{- $secret := .Values.aws.existingSecret }}
+{{- $secret := (.Values.aws | default dict).existingSecret }}
 {{- $volumes := .Values.extraVolumes }}
 {{- $mounts := .Values.extraVolumeMounts }}
-{{- if $secret }}
-{{- $volumes = append $volumes (dict "name" "aws-keys" "secret" (dict "secretName" $secret)) }}
-{{- $mounts = append $mounts (dict "name" "aws-keys" "mountPath" "/var/run/secrets/aws-keys" "readOnly" true) }}
+{{- range $name, $source := merge (dict "aws-keys" $secret) $secrets }}
+{{- if $source }}
+{{- $volumes = append $volumes (dict "name" $name "secret" (dict "secretName" $source)) }}
+{{- $mounts = append $mounts (dict "name" $name "mountPath" (print "/var/run/secrets/" $name) "readOnly" true) }}
+{{- end }}
 {{- end }}
 {{- $image := .Values.image }}
 {{- $reference := ternary (printf ":%s" ($image.tag | default .Chart.AppVersion)) (printf "@%s" $image.digest) (empty $image.digest) }}
@@ -73,7 +79,7 @@ spec:
               "PREDECESSOR" (printf "%s/%s" .Values.predecessor.namespace .Values.predecessor.name)
               "RESYNC_INTERVAL" .Values.resyncInterval
             }}
-            {{- $settings = merge $settings $own }}
+            {{- $settings = mergeOverwrite $settings $own }}
             {{- range .Values.extraEnv }}{{ $_ := unset $settings .name }}{{ end }}
             {{- range $name, $value := $settings }}
             {{- if $value }}

@@ -4,13 +4,13 @@ use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 use tracing::Level;
 
 use crate::logging::{self, LogFormat};
-use crate::predecessor::DeploymentName;
+use crate::predecessor::Deployments;
 use crate::rate_limit::Rate;
+use crate::text;
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -36,8 +36,7 @@ pub struct CommonFlags {
 
     /// Work only while holding a Lease, so that several replicas can run
     #[arg(long, env, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true,
-          default_value = "false", default_missing_value = "true", hide_possible_values = true,
-          value_parser = BoolishValueParser::new())]
+          default_value = "false", default_missing_value = "true", value_parser = switch)]
     pub leader_elect: bool,
 
     /// Namespace of the Lease [default: the pod's, or the context's]
@@ -54,13 +53,12 @@ pub struct CommonFlags {
 
     /// Log what would change and write nothing
     #[arg(long, env, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true,
-          default_value = "false", default_missing_value = "true", hide_possible_values = true,
-          value_parser = BoolishValueParser::new())]
+          default_value = "false", default_missing_value = "true", value_parser = switch)]
     pub dry_run: bool,
 
     /// Deployment of the operator being replaced; nothing is written while it has pods
     #[arg(long, env, value_name = "NAMESPACE/NAME")]
-    pub predecessor: DeploymentName,
+    pub predecessor: Deployments,
 
     /// [default: json, or text on a terminal]
     #[arg(long, env, value_name = "FORMAT", ignore_case = true)]
@@ -103,6 +101,33 @@ fn interval(text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|interval| allowed.contains(interval)).ok_or_else(|| "use 100ms to 7d".into())
 }
 
+/// Parses a truth value in any of its usual spellings.
+pub fn switch(text: &str) -> Result<bool, String> {
+    match text::trim(text).to_ascii_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
+        "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),
+        _ => Err("use true or false".into()),
+    }
+}
+
+/// One flag's several values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct List<T>(pub Vec<T>);
+
+/// Makes a parser of values with commas or white space between them, also in brackets as in JSON.
+pub fn list<T>(item: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<List<T>, String> + Clone {
+    move |text| {
+        let text = text::trim(text);
+        // `[::1]` is an address.
+        let inner = text
+            .strip_prefix('[')
+            .and_then(|it| it.strip_suffix(']'))
+            .filter(|it| !it.contains("::") || it.contains('"'));
+        let items = inner.unwrap_or(text).split(|c: char| c == ',' || c.is_whitespace()).map(text::trim);
+        items.filter(|text| !text.is_empty()).map(item).collect::<Result<_, _>>().map(List)
+    }
+}
+
 /// Parses a namespace's name. Names go into request paths, so nothing else may pass.
 pub fn namespace(text: &str) -> Result<String, String> {
     let name = text.trim();
@@ -140,6 +165,14 @@ mod tests {
         for text in ["60", "0s", "-1s", "soon", "400years"] {
             assert!(interval(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn lists_are_read_as_people_write_them() {
+        for text in ["a,b", " a, b, ", "a b", "[a, b]", r#"["a","b"]"#, "'a,b'", "a\r\nb\r\n"] {
+            assert_eq!(list(namespace)(text), Ok(List(vec!["a".into(), "b".into()])), "{text}");
+        }
+        assert_eq!(list(|text| Ok(text.to_owned()))("[::1]"), Ok(List(vec!["[::1]".into()])));
     }
 
     #[test]

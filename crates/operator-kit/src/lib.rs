@@ -12,6 +12,7 @@ pub mod cli;
 pub mod cluster;
 pub mod conditions;
 pub mod events;
+pub mod file;
 mod findings;
 pub mod flags;
 mod http;
@@ -22,4 +23,6 @@ pub mod predecessor;
 pub mod process;
 pub mod queue;
 pub mod rate_limit;
+#[cfg(feature = "rest")]
+pub mod rest;
 pub mod text;

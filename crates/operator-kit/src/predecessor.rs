@@ -44,43 +44,63 @@ impl DeploymentName {
     }
 }
 
+/// Where the predecessor may run: one Deployment, or several with commas between them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Deployments(pub Vec<DeploymentName>);
+
+impl FromStr for Deployments {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
 /// Looks at the predecessor's Deployment.
 pub struct Predecessor {
-    api: Api<Deployment>,
-    deployment: DeploymentName,
-    /// Our image was swapped into that very Deployment.
-    runs_us: bool,
+    client: Client,
+    deployments: Deployments,
     denial_logged: Once,
 }
 
 impl Predecessor {
     /// Makes no call yet.
-    pub fn new(client: Client, deployment: DeploymentName) -> Self {
-        let runs_us = deployment.owns_pod(client.default_namespace(), &crate::process::pod_name());
-        Self { api: Api::namespaced(client, &deployment.namespace), deployment, runs_us, denial_logged: Once::new() }
+    pub fn new(client: Client, deployments: Deployments) -> Self {
+        Self { client, deployments, denial_logged: Once::new() }
     }
 
     /// Why we must not write now, if that is so. Without permission to look, we proceed.
     pub async fn objection(&self) -> Result<Option<String>, KubeError> {
-        let DeploymentName { namespace, name } = &self.deployment;
-        let found = match cluster::find("read the predecessor's Deployment", self.api.get(name)).await {
+        for deployment in &self.deployments.0 {
+            if let Some(objection) = self.objection_to(deployment).await? {
+                return Ok(Some(objection));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn objection_to(&self, deployment: &DeploymentName) -> Result<Option<String>, KubeError> {
+        let DeploymentName { namespace, name } = deployment;
+        let api = Api::<Deployment>::namespaced(self.client.clone(), namespace);
+        let found = match cluster::find("read the predecessor's Deployment", api.get(name)).await {
             Err(error) if error.kind == KubeErrorKind::Denied => {
                 self.denial_logged.call_once(|| tracing::warn!("{error}; proceeding as if it had stopped"));
                 None
             }
             result => result?,
         };
-        if found.is_none_or(|deployment| other_pods(&deployment, self.runs_us) <= 0) {
+        // Our image may have been swapped into that very Deployment.
+        let runs_us = deployment.owns_pod(self.client.default_namespace(), &crate::process::pod_name());
+        if found.is_none_or(|deployment| other_pods(&deployment, runs_us) <= 0) {
             return Ok(None);
         }
-        let remedy = if self.runs_us {
+        let remedy = if runs_us {
             "they stop when its rollout completes".to_owned()
         } else {
             format!("stop them with: kubectl -n {namespace} scale deployment {name} --replicas=0")
         };
         Ok(Some(format!(
-            "nothing is written while Deployment {} has pods of the previous operator; {remedy}",
-            self.deployment
+            "nothing is written while Deployment {deployment} has pods of the previous operator; {remedy}"
         )))
     }
 }

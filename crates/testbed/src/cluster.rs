@@ -144,6 +144,12 @@ impl Cluster {
         Ok(())
     }
 
+    /// Creates or changes a Secret; `data` is plain text.
+    pub async fn store_secret(&self, namespace: &str, name: &str, data: Value) -> Result<()> {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
+        self.apply(namespace, &secret.to_string()).await
+    }
+
     /// An untyped API, such as `("fairlead.dev/v1alpha1", "NlbBinding", Some("shop"))`.
     pub fn api(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
@@ -169,6 +175,7 @@ impl Cluster {
         #[serde(rename_all = "camelCase")]
         struct Line {
             verb: String,
+            #[serde(default)]
             object_ref: Value,
             response_status: Value,
         }
@@ -204,7 +211,8 @@ impl Cluster {
         self.run_tool("kubectl", args, "").await
     }
 
-    pub(crate) async fn run_tool(&self, name: &str, args: &[&str], stdin: &str) -> Result<Output> {
+    /// Runs one of the pinned tools as the administrator.
+    pub async fn run_tool(&self, name: &str, args: &[&str], stdin: &str) -> Result<Output> {
         let mut command = clean_command(tool(name)?, self.scratch().path());
         command.env("KUBECONFIG", self.admin_kubeconfig()).args(args);
         Output::of(command, stdin).await

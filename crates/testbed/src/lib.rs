@@ -4,10 +4,12 @@
 //! here can reach a user's cluster or account. Children stop when their handle is dropped, or
 //! when this process dies in any way.
 
+pub mod apic;
 pub mod aws;
 mod chart;
 mod child;
 mod cluster;
+pub mod https;
 pub mod load_balancers;
 pub mod openshift;
 mod operator;
@@ -15,8 +17,8 @@ mod tools;
 mod wait;
 
 pub use self::chart::Chart;
-pub use self::child::Output;
+pub use self::child::{Output, Scratch};
 pub use self::cluster::{Cluster, Request};
 pub use self::operator::{Operator, RunningOperator};
-pub use self::tools::{tool, workspace_root};
+pub use self::tools::{real_file, tool, workspace_root};
 pub use self::wait::{eventually, eventually_eq};

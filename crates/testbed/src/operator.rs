@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::aws::{Cloud, http};
+use crate::aws::http;
 use crate::child::{Child, Output, Scratch, clean_command};
 use crate::{Cluster, eventually};
 
@@ -151,13 +151,17 @@ impl RunningOperator {
     }
 
     /// Checks that two drift checks write nothing, as the ServiceAccount in `namespace`, anywhere.
-    pub async fn is_idle(&self, cluster: &Cluster, namespace: &str, cloud: &Cloud) -> Result<()> {
-        let writes = || anyhow::Ok((cloud.writes().len(), cluster.writes_from(namespace)?));
+    pub async fn is_idle(&self, cluster: &Cluster, namespace: &str, backend_writes: impl Fn() -> usize) -> Result<()> {
+        let writes = || anyhow::Ok((backend_writes(), cluster.writes_from(namespace)?));
         self.sweeps(1).await?;
         let before = writes()?;
         self.sweeps(2).await?;
         let after = writes()?;
-        ensure!(before == after, "writes to (AWS, Kubernetes) went from {before:?} to {after:?}:\n{}", self.log_tail());
+        ensure!(
+            before == after,
+            "writes to (the backend, Kubernetes) went from {before:?} to {after:?}:\n{}",
+            self.log_tail()
+        );
         Ok(())
     }
 

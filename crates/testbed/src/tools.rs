@@ -21,3 +21,10 @@ pub fn tool(name: &str) -> Result<PathBuf> {
     ensure!(path.is_file(), "{name} is missing; `cargo xtask tools` fetches it");
     Ok(path)
 }
+
+/// The path of another project's file, in the folder that `cargo xtask test --data` names.
+pub fn real_file(name: &str) -> Result<PathBuf> {
+    let path = PathBuf::from(std::env::var_os("FAIRLEAD_DATA").context("run: cargo xtask test --data DIR")?).join(name);
+    ensure!(path.exists(), "{} is missing", path.display());
+    Ok(path)
+}

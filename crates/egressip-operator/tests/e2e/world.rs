@@ -205,7 +205,7 @@ impl World {
     }
 
     pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
-        operator.is_idle(&self.cluster, NAME, &self.cloud).await
+        operator.is_idle(&self.cluster, NAME, || self.cloud.writes().len()).await
     }
 
     pub fn calls(&self, operation: &str) -> usize {

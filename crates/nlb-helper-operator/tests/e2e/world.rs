@@ -196,7 +196,7 @@ impl World {
     }
 
     pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
-        operator.is_idle(&self.cluster, &self.namespace, &self.cloud).await
+        operator.is_idle(&self.cluster, &self.namespace, || self.cloud.writes().len()).await
     }
 
     pub fn calls(&self, operation: &str) -> usize {

@@ -24,7 +24,7 @@ pub const REGION: &str = "eu-west-1";
 
 /// A client for loopback, which no proxy setting can divert.
 pub(crate) fn http() -> Result<reqwest::Client> {
-    Ok(reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30)).build()?)
+    crate::https::client(rustls::RootCertStore::empty())
 }
 
 /// One account. It stops when dropped.

@@ -1,5 +1,6 @@
 //! The demo: one scene per operator, on one real control plane. `cargo xtask demo` builds and runs it.
 
+mod aci;
 mod egressip;
 mod nlb;
 mod stage;
@@ -31,6 +32,7 @@ async fn main() -> Result<()> {
         let result = match operator.as_str() {
             nlb::OPERATOR => nlb::play(&mut stage).await,
             egressip::OPERATOR => egressip::play(&mut stage).await,
+            aci::OPERATOR => aci::play(&mut stage).await,
             _ => bail!("{operator} has no scene"),
         };
         if result.is_err() {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use testbed::apic::Apic;
 use testbed::aws::Cloud;
 use testbed::openshift::OpenShift;
 use testbed::{Chart, Cluster, RunningOperator};
@@ -15,13 +16,14 @@ pub struct Stage {
     cloud: Option<Arc<Cloud>>,
     /// Kept so that its actors go on.
     pub openshift: Option<OpenShift>,
+    pub apic: Option<Apic>,
     pub cluster: Cluster,
     steps: u32,
 }
 
 impl Stage {
     pub fn new(cluster: Cluster) -> Self {
-        Self { operators: Vec::new(), cloud: None, openshift: None, cluster, steps: 0 }
+        Self { operators: Vec::new(), cloud: None, openshift: None, apic: None, cluster, steps: 0 }
     }
 
     pub async fn cloud(&mut self) -> Result<Arc<Cloud>> {

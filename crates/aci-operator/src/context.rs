@@ -1,0 +1,43 @@
+//! The clients and settings that every pass shares.
+
+use std::rc::Rc;
+
+use kube::Client;
+use operator_kit::events::Events;
+use operator_kit::metrics::Metrics;
+use operator_kit::rest::Caller;
+
+use crate::brake::Brake;
+use crate::flags::Flags;
+use crate::plan::Policy;
+
+pub struct Context {
+    pub flags: Flags,
+    pub policy: Policy,
+    pub client: Client,
+    /// One budget, however often the APIC client is rebuilt.
+    pub caller: Rc<Caller>,
+    pub brake: Brake,
+    pub events: Events,
+    pub metrics: Metrics,
+}
+
+impl Context {
+    pub fn new(flags: Flags, client: Client, metrics: Metrics) -> Self {
+        let own_namespace = flags.common.leader_election_namespace.as_deref().unwrap_or(client.default_namespace());
+        Self {
+            policy: Policy {
+                adopt_from: flags.adopt_from.0.clone(),
+                allowed_masters: flags.allowed_masters.clone().map(|masters| masters.0),
+                max_deletions: flags.max_deletions,
+                own_namespace: own_namespace.to_owned(),
+            },
+            caller: Rc::new(Caller::new(flags.common.api_rate_limit, metrics.clone())),
+            brake: Brake::new(&client, own_namespace, flags.max_deletions),
+            events: Events::new(client.clone(), env!("CARGO_PKG_NAME")),
+            flags,
+            client,
+            metrics,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Gives a Kubernetes namespace its own Cisco ACI endpoint group (EPG).
+//!
+//! [`controller`] keeps the [`cluster`] and the [`fabric`] in view. For each AciNamespace,
+//! [`reconcile`] has [`plan`] decide, then does [`apply`] and [`report`]. [`preview`] only reads.
+
+mod apic;
+mod apply;
+mod brake;
+mod change;
+mod cluster;
+mod cni;
+mod context;
+mod controller;
+mod fabric;
+mod finding;
+mod flags;
+mod mark;
+mod names;
+mod observe;
+mod plan;
+mod preview;
+mod reconcile;
+mod report;
+mod resource;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use operator_kit::cli::{self, Exit, Output};
+use operator_kit::logging;
+use operator_kit::process::Process;
+
+use crate::context::Context;
+use crate::flags::Flags;
+
+const LEASE: &str = "aci-operator.fairlead.dev";
+
+#[derive(Parser)]
+#[command(version, about, long_about = None, after_help = cli::EXIT_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller (the default)
+    Run,
+    /// Show what `run` would change now, and what is blocked; writes nothing
+    Plan {
+        /// How to print the plan
+        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+        output: Output,
+    },
+    /// Print the AciNamespace CustomResourceDefinition
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, flags } = cli::parse(flags::DEFAULTS);
+    logging::init(env!("CARGO_CRATE_NAME"), flags.common.log_format, flags.common.log_level);
+    cli::execute(async {
+        match command.unwrap_or(Command::Run) {
+            Command::Run => run(flags.checked()?).await,
+            Command::Plan { output } => preview::print(flags.checked()?, output).await,
+            Command::Crds => cli::print_crd::<resource::AciNamespace>().map(|()| Exit::Clean),
+        }
+    })
+}
+
+async fn run(flags: Flags) -> anyhow::Result<Exit> {
+    let process = Process::start(&flags.common, |_| {}).await?;
+    let cx = Context::new(flags, process.client.clone(), process.metrics.clone());
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
+    process.run(LEASE, async || controller::run(&cx, &process.readiness).await).await?;
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,120 @@
+//! Decides what to do for one AciNamespace. No I/O, clock or randomness.
+//!
+//! [`ownership`] says what a resource may touch; [`upkeep`] plans for a live one, and [`removal`]
+//! for a deleted one.
+
+mod ownership;
+#[cfg(test)]
+mod properties;
+mod removal;
+mod upkeep;
+mod wanted;
+
+use std::collections::BTreeSet;
+
+use crate::change::Change;
+use crate::cluster::{Cluster, Namespace, Resource};
+use crate::fabric::Fabric;
+use crate::finding::{Finding, in_order};
+use crate::names::{EpgDn, Master};
+use crate::resource::Record;
+use crate::settings::Site;
+
+pub use self::wanted::Wanted;
+
+/// What the administrator allows.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub adopt_from: Vec<String>,
+    pub allowed_masters: Option<Vec<Master>>,
+    pub max_deletions: u16,
+    /// Where the operator itself runs.
+    pub own_namespace: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub policy: &'a Policy,
+    pub cluster: &'a Cluster,
+    /// Or why the APIC cannot be read.
+    pub backend: Result<(&'a Site, &'a Fabric), &'a Finding>,
+    /// Whether OpenShift's Project API is served, once someone has asked.
+    pub has_projects: Option<bool>,
+    pub is_crd_deleted: bool,
+    pub is_braked: bool,
+}
+
+/// What has to be read before there can be a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Targets,
+    ProjectApi,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// In order. Stopping after any of them is safe.
+    pub changes: Vec<Change>,
+    pub findings: Vec<Finding>,
+    /// The EPGs to read afresh before acting on this plan.
+    pub rests_on: BTreeSet<EpgDn>,
+}
+
+impl Plan {
+    /// The changes that wait for nothing.
+    pub fn due(&self) -> &[Change] {
+        self.changes.split(|change| *change == Change::AwaitNamespace).next().unwrap_or_default()
+    }
+}
+
+pub fn plan(inputs: Inputs<'_>, resource: &Resource) -> Result<Plan, Need> {
+    let mut plan = Plan::default();
+    let outcome = match (resource.is_deleted, removal::without_backend(inputs, resource), inputs.backend) {
+        (true, _, _) if !resource.has_finalizer() => Ok(()),
+        (true, Some(release), _) => {
+            plan.changes.push(release);
+            Ok(())
+        }
+        (_, _, Err(finding)) => Err(finding.clone().into()),
+        (is_deleted, _, Ok((site, fabric))) => {
+            let namespace = inputs.cluster.namespaces.get(&resource.key.name);
+            let case = Case { inputs, site, fabric, resource, namespace };
+            if is_deleted { case.remove(&mut plan) } else { case.keep_up(&mut plan) }
+        }
+    };
+    match outcome {
+        Err(Stop::Needs(need)) => return Err(need),
+        Err(Stop::Blocked(finding)) => plan.findings.push(finding),
+        Ok(()) => {}
+    }
+    plan.findings = in_order(plan.findings);
+    Ok(plan)
+}
+
+/// One resource among all that is known.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    inputs: Inputs<'a>,
+    site: &'a Site,
+    fabric: &'a Fabric,
+    resource: &'a Resource,
+    /// The Namespace of its name, whoever's that is.
+    namespace: Option<&'a Namespace>,
+}
+
+impl Case<'_> {
+    fn store(&self, record: &Record) -> Option<Change> {
+        (self.resource.record() != Some(record)).then(|| Change::Record(record.clone()))
+    }
+}
+
+enum Stop {
+    Needs(Need),
+    Blocked(Finding),
+}
+
+impl From<Finding> for Stop {
+    fn from(finding: Finding) -> Self {
+        Self::Blocked(finding)
+    }
+}

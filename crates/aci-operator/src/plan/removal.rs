@@ -1,0 +1,136 @@
+//! Deleting: the Namespace first, its EPG once no pod is left, and neither past the brake.
+
+use super::{Case, Inputs, Plan, Stop, Wanted};
+use crate::change::Change;
+use crate::cluster::{Phase, Resource};
+use crate::finding::{Finding, Reason};
+use crate::names::EpgDn;
+use crate::resource::{APPROVAL, Deletion, Record, RecordedEpg};
+
+fn release_all(why: &str) -> Change {
+    Change::Release { kept: Some(format!("nothing is deleted, since {why}")) }
+}
+
+/// The ways out that need no APIC, and so work while it is down.
+pub(super) fn without_backend(inputs: Inputs<'_>, resource: &Resource) -> Option<Change> {
+    let own_namespace = inputs.cluster.namespaces.get(&inputs.policy.own_namespace);
+    let why = if inputs.is_crd_deleted {
+        "the CRD is being deleted"
+    } else if own_namespace.is_some_and(|namespace| namespace.phase != Phase::Active) {
+        "the operator is being uninstalled"
+    } else if !resource.spec.op_managed {
+        "op_managed is false"
+    } else {
+        return None;
+    };
+    Some(release_all(why))
+}
+
+impl Case<'_> {
+    pub(super) fn remove(&self, plan: &mut Plan) -> Result<(), Stop> {
+        if let Err(finding) = self.check_unprotected().and_then(|()| self.check_unrivalled()) {
+            let why = if finding.reason == Reason::Protected {
+                "its name is protected"
+            } else {
+                "another resource has its name"
+            };
+            plan.changes.push(release_all(why));
+            return Ok(());
+        }
+        let wanted = Wanted::parse(self.resource, self.site).ok();
+        plan.rests_on.extend(self.known_dns().chain(wanted.iter().map(|wanted| wanted.epg.clone())));
+        let mut record = Record {
+            epgs: self.held_epgs(),
+            namespace_uid: self.namespace.filter(|it| self.holds_namespace(it)).map(|it| it.uid.clone()),
+            deletion: self.resource.record().and_then(|record| record.deletion),
+        };
+        if let Some((epg, uid)) = wanted.as_ref().and_then(|wanted| self.predecessors_work(wanted)) {
+            record = Record { epgs: vec![epg], namespace_uid: Some(uid), deletion: Some(Deletion::Held) };
+        }
+        let (shared, epgs): (Vec<_>, Vec<_>) =
+            record.epgs.iter().map(|it| it.dn.clone()).partition(|dn| self.is_shared(dn));
+        let namespace = self.namespace.filter(|_| record.namespace_uid.is_some());
+
+        if !epgs.is_empty() || namespace.is_some_and(|it| it.phase == Phase::Active) {
+            self.pass_brake(&record, plan)?;
+        }
+        if let Some(namespace) = namespace.filter(|it| it.phase != Phase::Emptied) {
+            let is_active = namespace.phase == Phase::Active;
+            plan.changes.extend(is_active.then(|| Change::DeleteNamespace { uid: namespace.uid.clone() }));
+            plan.changes.push(Change::AwaitNamespace);
+            let why = format!("waiting for Namespace {} to go, so that no pod loses its EPG", namespace.name);
+            plan.findings.extend((!is_active).then(|| Finding::new(Reason::NamespaceTerminating, why)));
+        }
+        self.delete_epgs(epgs, namespace.is_some(), plan)?;
+
+        let others = self.fabric.named(&self.resource.key.name).filter(|(dn, _)| plan.rests_on.contains(dn));
+        let others = others.filter(|(dn, _)| record.epgs.iter().all(|held| held.dn != **dn));
+        let mut kept: Vec<_> = others.map(|(dn, _)| format!("{dn} stays, since it is not this resource's")).collect();
+        kept.extend(shared.iter().map(|dn| format!("{dn} stays, since another cluster uses it")));
+        let foreign = self.namespace.filter(|_| namespace.is_none());
+        kept.extend(foreign.map(|it| format!("Namespace {} stays, since it is not this resource's", it.name)));
+        plan.changes.push(Change::Release { kept: (!kept.is_empty()).then(|| kept.join("; ")) });
+        Ok(())
+    }
+
+    /// The EPG and the Namespace's UID of a resource that was deleted before we could adopt them.
+    /// That is also what uninstalling the predecessor's chart leaves, so it always needs approval.
+    fn predecessors_work(&self, wanted: &Wanted) -> Option<(RecordedEpg, String)> {
+        let namespace = self.namespace.filter(|it| it.is_labelled && it.epg.as_ref() == Some(&wanted.epg))?;
+        let epg = self.fabric.epgs.get(&wanted.epg).filter(|epg| self.held(&wanted.epg, epg).is_none())?;
+        self.resource.is_inherited().then_some((self.adopt(wanted, epg).ok()?, namespace.uid.clone()))
+    }
+
+    /// Removes the EPGs that a change of profile has left behind.
+    pub(super) fn retire(&self, former: Vec<EpgDn>, record: &Record, plan: &mut Plan) -> Result<(), Stop> {
+        let is_managed = self.resource.spec.op_managed;
+        let (kept, epgs): (Vec<_>, Vec<_>) = former.into_iter().partition(|dn| !is_managed || self.is_shared(dn));
+        let why = if is_managed { "another cluster uses it" } else { "op_managed is false" };
+        let stays = |dn| Finding::new(Reason::FormerEpgKept, format!("the former {dn} stays, since {why}"));
+        plan.findings.extend(kept.into_iter().map(stays));
+        if !epgs.is_empty() {
+            self.pass_brake(record, plan)?;
+        }
+        self.delete_epgs(epgs, true, plan)
+    }
+
+    fn is_shared(&self, dn: &EpgDn) -> bool {
+        self.fabric.epgs.get(dn).is_some_and(|epg| epg.other_cluster(&self.site.domain).is_some())
+    }
+
+    /// Once held, a deletion stays so: waiting out the ten minutes approves nothing.
+    fn pass_brake(&self, record: &Record, plan: &mut Plan) -> Result<(), Finding> {
+        let with = |deletion| Record { deletion: Some(deletion), ..record.clone() };
+        if record.deletion == Some(Deletion::Started) {
+            return Ok(());
+        }
+        if self.resource.is_approved || !(self.inputs.is_braked || record.deletion == Some(Deletion::Held)) {
+            plan.changes.push(Change::BeginDeletion(with(Deletion::Started)));
+            return Ok(());
+        }
+        plan.changes.retain(|change| !matches!(change, Change::Record(_)));
+        plan.changes.splice(..0, self.store(&with(Deletion::Held)));
+        let key = &self.resource.key;
+        let why = format!(
+            "more than {} deletions came within ten minutes, or this one came before the takeover; to go ahead: \
+             kubectl -n {} annotate aci {} {APPROVAL}=true; to keep everything, set spec.op_managed to false",
+            self.inputs.policy.max_deletions, key.namespace, key.name
+        );
+        Err(Finding::new(Reason::DeletionNeedsApproval, why))
+    }
+
+    /// `is_leaving`: the Namespace of the resource's own name will have left these EPGs by then.
+    fn delete_epgs(&self, epgs: Vec<EpgDn>, is_leaving: bool, plan: &mut Plan) -> Result<(), Stop> {
+        for dn in epgs {
+            let namespaces = self.inputs.cluster.namespaces.values();
+            let mut users = namespaces.filter(|it| it.epg.as_ref() == Some(&dn) && it.phase != Phase::Emptied);
+            if let Some(user) = users.find(|it| !(is_leaving && it.name == self.resource.key.name)) {
+                let remedy = "change its annotation, or set spec.op_managed to false to keep the EPG";
+                let why = format!("Namespace {} has its pods in {dn} too; {remedy}", user.name);
+                return Err(Finding::new(Reason::EpgInUse, why).into());
+            }
+            plan.changes.push(Change::DeleteEpg(dn));
+        }
+        Ok(())
+    }
+}

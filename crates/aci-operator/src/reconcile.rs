@@ -1,0 +1,232 @@
+//! One pass over one AciNamespace: plan, confirm what the plan rests on, apply, and plan again.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use operator_kit::metrics::CountedObject;
+
+use crate::apply::{self, Failure};
+use crate::change::Change;
+use crate::cluster::{Key, Resource};
+use crate::finding::{Finding, Reason};
+use crate::names::EpgDn;
+use crate::observe::{Picture, Premises};
+use crate::plan::{self, Plan};
+use crate::report;
+use crate::resource::Record;
+
+/// A pass needs about five. More mean that something keeps undoing our work.
+const MOST_ROUNDS: usize = 12;
+/// A burst of new resources shares one reading of the targets.
+const TARGETS_LAST: Duration = Duration::from_secs(1);
+
+/// What is kept of a resource between passes.
+#[derive(Default)]
+pub struct Memory {
+    /// Passes in a row that a failed call has ended.
+    pub failures: u32,
+    /// What was last logged where no status could hold it.
+    logged: Vec<String>,
+    _counted: Option<CountedObject>,
+}
+
+/// Whether a pass would do nothing. It costs no call, so it cannot say for a deletion, which depends on the CRD.
+pub fn is_settled(picture: &Picture<'_>, resource: &Resource) -> bool {
+    !resource.is_deleted
+        && picture.with_inputs(Premises::default(), |inputs| {
+            plan::plan(inputs, resource).is_ok_and(|plan| {
+                plan.due().is_empty()
+                    && report::status(inputs, resource, resource.record(), &plan.findings) == resource.status
+            })
+        })
+}
+
+pub async fn reconcile(picture: &Picture<'_>, key: &Key, memory: &mut Memory) {
+    let (cx, began) = (picture.cx, Instant::now());
+    let mut pass = Pass {
+        picture,
+        key,
+        memory,
+        premises: Premises::default(),
+        has_read_crd: false,
+        confirmed: None,
+        done: Vec::new(),
+    };
+    let findings = match pass.run().await {
+        Ok(findings) => {
+            pass.memory.failures = 0;
+            findings
+        }
+        Err(finding) => {
+            pass.memory.failures = pass.memory.failures.saturating_add(1);
+            pass.report_failure(&finding).await;
+            vec![finding]
+        }
+    };
+    let not_ready = findings.iter().find(|finding| finding.blocks()).map(|finding| finding.reason.name());
+    cx.metrics.reconciled(began.elapsed(), not_ready);
+    memory._counted = Some(cx.metrics.count_object(not_ready));
+}
+
+struct Pass<'p, 'c> {
+    picture: &'p Picture<'c>,
+    key: &'p Key,
+    memory: &'p mut Memory,
+    premises: Premises,
+    has_read_crd: bool,
+    /// The EPGs that this pass has read afresh, once it has read the Kubernetes objects too.
+    confirmed: Option<BTreeSet<EpgDn>>,
+    done: Vec<Change>,
+}
+
+impl Pass<'_, '_> {
+    async fn run(&mut self) -> Result<Vec<Finding>, Finding> {
+        let mut last =
+            Finding::new(Reason::KubernetesUnavailable, "something keeps changing it, so its pass was given up");
+        for _ in 0..MOST_ROUNDS {
+            match self.round().await {
+                Ok(Some(findings)) => return Ok(findings),
+                Ok(None) => {}
+                Err(Failure::Braked) => self.premises.is_braked = true,
+                Err(Failure::Outdated(finding)) => {
+                    (last, self.confirmed) = (finding, None);
+                    self.picture.read_objects(self.key).await?;
+                }
+                Err(Failure::Failed(finding)) => return Err(finding),
+            }
+        }
+        Err(last)
+    }
+
+    /// Returns the findings once nothing is left to do.
+    async fn round(&mut self) -> Result<Option<Vec<Finding>>, Failure> {
+        let picture = self.picture;
+        let Some(mut resource) = picture.resource(self.key) else { return Ok(Some(Vec::new())) };
+        if resource.is_deleted && !std::mem::replace(&mut self.has_read_crd, true) {
+            self.premises.is_crd_deleted = picture.is_crd_deleted().await?;
+        }
+        let plan = picture.plan(&resource, self.premises).await?;
+        if picture.cx.flags.common.dry_run {
+            let changes = plan.changes.iter().flat_map(|change| change.summaries(&self.key.name, resource.record()));
+            let changes = changes.map(|it| format!("dry run: {}: {}", it.object, it.change));
+            self.log(changes.chain(plan.findings.iter().map(ToString::to_string)).collect());
+            return Ok(Some(plan.findings));
+        }
+        if has_consequences(&plan, &resource) && self.confirm(&plan).await? {
+            return Ok(None);
+        }
+        match plan.due() {
+            _ if resource.is_deleted && !resource.has_finalizer() => {}
+            [] => self.report(resource.record().cloned(), &mut resource, &plan.findings).await?,
+            // The last record goes out with the status.
+            [change @ Change::Record(record)] => {
+                let before = resource.clone();
+                self.report(Some(record.clone()), &mut resource, &plan.findings).await?;
+                self.announce(&before, change).await;
+            }
+            changes => {
+                for change in changes {
+                    self.check_new(change)?;
+                    let before = resource.clone();
+                    apply::apply(picture, &mut resource, change).await?;
+                    self.announce(&before, change).await;
+                    // Nothing is deleted on the strength of a spec that has changed meanwhile.
+                    if picture.resource(self.key).is_none_or(|now| now.generation != resource.generation) {
+                        break;
+                    }
+                }
+                return Ok(None);
+            }
+        }
+        Ok(Some(plan.findings))
+    }
+
+    /// Reads afresh what this pass has not yet, and says whether there was any.
+    async fn confirm(&mut self, plan: &Plan) -> Result<bool, Failure> {
+        if self.confirmed.as_ref().is_some_and(|confirmed| plan.rests_on.is_subset(confirmed)) {
+            return Ok(false);
+        }
+        let confirmed = self.confirmed.get_or_insert_default();
+        for dn in plan.rests_on.iter().filter(|dn| confirmed.insert((*dn).clone())) {
+            self.picture.read_epg(dn, Instant::now()).await?;
+        }
+        // Whoever has just created a bridge domain is not to be told that it is missing.
+        self.picture.forget_targets(if plan.changes.is_empty() { TARGETS_LAST / 10 } else { TARGETS_LAST }).await;
+        self.picture.read_objects(self.key).await?;
+        Ok(true)
+    }
+
+    /// A write that was accepted and is planned again has not taken effect, and repeating it would not help.
+    fn check_new(&self, change: &Change) -> Result<(), Finding> {
+        match change {
+            Change::WriteEpg(_) | Change::DeleteEpg(_) if self.done.contains(change) => {
+                Err(Finding::new(Reason::ApicUnavailable, "the APIC has accepted a change, but does not show it yet"))
+            }
+            Change::CreateNamespace { .. } if self.done.contains(change) => {
+                Err(Finding::new(Reason::KubernetesUnavailable, "the Namespace was created, but is not there yet"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn announce(&mut self, before: &Resource, change: &Change) {
+        self.done.push(change.clone());
+        for summary in change.summaries(&self.key.name, before.record()) {
+            report::announce_change(self.picture.cx, before, summary).await;
+        }
+    }
+
+    async fn report(
+        &self,
+        record: Option<Record>,
+        resource: &mut Resource,
+        findings: &[Finding],
+    ) -> Result<(), Failure> {
+        let status =
+            self.picture.with_inputs(self.premises, |it| report::status(it, resource, record.as_ref(), findings));
+        if status == resource.status {
+            return Ok(());
+        }
+        let news: Vec<_> = findings.iter().filter(|finding| report::is_news(resource, finding)).collect();
+        apply::write_status(self.picture, resource, &status).await?;
+        for finding in news {
+            report::announce_finding(self.picture.cx, resource, finding).await;
+        }
+        Ok(())
+    }
+
+    async fn report_failure(&mut self, finding: &Finding) {
+        let Some(mut resource) = self.picture.resource(self.key) else { return };
+        let (is_dry_run, findings) = (self.picture.cx.flags.common.dry_run, [finding.clone()]);
+        let can_be_stored = !is_dry_run && finding.reason != Reason::OutdatedCrd;
+        if can_be_stored && self.report(resource.record().cloned(), &mut resource, &findings).await.is_ok() {
+            return;
+        }
+        if !is_dry_run && !self.memory.logged.contains(&finding.message) {
+            self.memory.logged = vec![finding.message.clone()];
+            report::announce_finding(self.picture.cx, &resource, finding).await;
+        }
+        self.log(vec![finding.message.clone()]);
+    }
+
+    fn log(&mut self, lines: Vec<String>) {
+        if lines != self.memory.logged {
+            lines.iter().for_each(|line| tracing::info!(resource = %self.key, "{line}"));
+            self.memory.logged = lines;
+        }
+    }
+}
+
+/// Whether acting on a stale picture could do harm, or raise a false alarm.
+fn has_consequences(plan: &Plan, resource: &Resource) -> bool {
+    let is_bookkeeping = |change: &Change| match change {
+        Change::Record(new) => {
+            let mut known = resource.record().into_iter().flat_map(|old| &old.epgs);
+            !resource.is_deleted && known.all(|old| new.epgs.iter().any(|epg| epg.dn == old.dn))
+        }
+        _ => false,
+    };
+    let raises_alarm =
+        !plan.rests_on.is_empty() && plan.findings.iter().any(|it| it.blocks() && report::is_news(resource, it));
+    raises_alarm || !plan.due().iter().all(is_bookkeeping)
+}

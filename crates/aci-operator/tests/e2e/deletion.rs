@@ -1,0 +1,123 @@
+//! The order of a deletion, the brake, and leaving without destroying.
+
+use crate::world::*;
+
+async fn ready(world: &World, keys: &[&str]) -> Result<()> {
+    for key in keys {
+        world.create(key, with_master()).await?;
+        world.is_ready(key).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_epg_goes_only_when_no_pod_needs_it_and_the_apic_has_answered() -> Result<()> {
+    let world = World::new().await?;
+    let (operator, dn) = (world.start(&[]).await?, world.epg("web"));
+    ready(&world, &["web", "second-thoughts", "nested"]).await?;
+
+    // A resource inside its own Namespace must not wait for itself.
+    world.edit("nested", json!({"op_managed": false})).await?;
+    world.kubectl("delete aci nested").await?;
+    operator.stop().await?;
+    let operator = world.start(&["--adopt-from=default,nested"]).await?;
+    ready(&world, &["nested/nested"]).await?;
+    world.delete("nested/nested").await?;
+
+    let slow = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "slow", "finalizers": ["example.com/slow"]}});
+    for name in ["web", "second-thoughts"] {
+        world.cluster.apply(name, &slow.to_string()).await?;
+        world.delete(name).await?;
+        world.says(name, "NamespaceTerminating").await?;
+    }
+    world.edit("second-thoughts", json!({"op_managed": false})).await?;
+    world.is_gone("second-thoughts").await?;
+    eventually_eq("the nested Namespace to go", Value::Null, async || world.namespace("nested").await).await?;
+    world.is_idle(&operator).await?;
+    assert!(
+        world.apic.has(&dn) && world.apic.has(&world.epg("second-thoughts")) && !world.apic.has(&world.epg("nested"))
+    );
+
+    let group = json!({"tenant": "kube", "app-profile": "kubernetes", "name": "web"});
+    world.kubectl(&format!("annotate namespace team {ENDPOINT_GROUP}={group}")).await?;
+    world.kubectl(r#"-n web patch configmap slow --type=merge -p {"metadata":{"finalizers":null}}"#).await?;
+    eventually_eq("the Namespace to go", Value::Null, async || world.namespace("web").await).await?;
+    assert_has(&world.says("web", "EpgInUse").await?, &["Namespace team"]);
+
+    world.apic.fail("DELETE", usize::MAX, Fault::Page(502));
+    world.kubectl(&format!("annotate namespace team {ENDPOINT_GROUP}-")).await?;
+    assert_has(&world.says("web", "ApicUnavailable").await?, &["502"]);
+    world.apic.heal();
+    world.is_gone("web").await?;
+    assert!(!world.apic.has(&dn));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_brake_holds_through_a_restart_until_each_deletion_is_approved() -> Result<()> {
+    let mut world = World::new().await?;
+    world.operator = world.operator.clone().env("MAX_DELETIONS", "2");
+    let operator = world.start(&[]).await?;
+    ready(&world, &["a", "b", "c", "d", "e"]).await?;
+    world.delete("a").await?;
+    world.is_gone("a").await?;
+    operator.stop().await?;
+
+    world.kubectl("delete aci b c d --wait=false").await?;
+    let plan = world.operator.output(&["plan"]).await?.stdout;
+    assert_eq!(
+        (plan.matches("delete, with all").count(), plan.matches("DeletionNeedsApproval").count()),
+        (1, 2),
+        "{plan}"
+    );
+    let operator = world.start(&[]).await?;
+    let left = async || world.kubectl("get aci -o jsonpath={.items[*].metadata.name}").await;
+    let held = eventually("one more to go", async || {
+        left().await.and_then(|it| Some(it).filter(|it| it.len() == 5).context("all here"))
+    })
+    .await?;
+    let (approved, kept) = (&held[..1], &held[2..3]);
+    for name in [approved, kept] {
+        assert_has(
+            &world.says(name, "DeletionNeedsApproval").await?,
+            &[&format!("annotate aci {name} {APPROVAL}=true")],
+        );
+    }
+
+    // A new profile deletes an EPG too.
+    world.apic.create("uni/tn-kube/ap-custom", json!({}))?;
+    world.edit("e", json!({"applicationprofile": "custom", "epgcontractmaster": "kubernetes|kube-default"})).await?;
+    world.says("e", "DeletionNeedsApproval").await?;
+    // Ten minutes later.
+    world.kubectl("-n aci-operator delete configmap aci-operator-deletions").await?;
+    world.is_idle(&operator).await?;
+    for name in [approved, kept, "e"] {
+        assert!(world.has_namespace(name).await? && world.apic.has(&world.epg(name)));
+    }
+
+    world.kubectl(&format!("annotate aci {approved} e {APPROVAL}=true")).await?;
+    world.edit(kept, json!({"op_managed": false})).await?;
+    eventually_eq("the others to go", "e", left).await?;
+    world.is_ready("e").await?;
+    assert_eq!([approved, kept, "e"].map(|name| world.apic.has(&world.epg(name))), [false, true, false]);
+    assert!(world.has_namespace(kept).await? && world.get("e").await?["metadata"]["annotations"][APPROVAL].is_null());
+    Ok(())
+}
+
+#[tokio::test]
+async fn deleting_the_crd_destroys_nothing_even_with_the_apic_down() -> Result<()> {
+    let world = World::new().await?;
+    let _operator = world.start(&[]).await?;
+    ready(&world, &["a", "team/b"]).await?;
+    let crd = world.operator.output(&["crds"]).await?.success()?;
+    world.kubectl("delete crd acinamespaces.rmlab.cisco.com --timeout=60s").await?;
+
+    world.cluster.apply("", &crd).await?;
+    ready(&world, &["a", "team/b"]).await?;
+    world.apic.stop_host(0);
+    world.says("a", "ApicUnavailable").await?;
+    world.kubectl("delete crd acinamespaces.rmlab.cisco.com --timeout=60s").await?;
+    assert!(world.has_namespace("a").await? && world.has_namespace("b").await?);
+    assert_eq!(world.apic.writes().len(), 2);
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! One test's own cluster, fabric and operator, and the checks that tests share.
+
+pub use anyhow::{Context, Result, ensure};
+use kube::Api;
+pub use kube::api::DeleteParams;
+use kube::api::{DynamicObject, Patch, PatchParams};
+pub use serde_json::{Value, json};
+pub use testbed::apic::cni::{CURRENT, DOMAIN, LEGACY, Naming};
+pub use testbed::apic::{Apic, Fault};
+pub use testbed::https::Certificate;
+pub use testbed::{Chart, Cluster, Operator, RunningOperator, Scratch, eventually, eventually_eq};
+
+pub const NAME: &str = "aci-operator";
+pub const FINALIZER: &str = "finalizer.aci.rmlab.cisco.com";
+pub const ENDPOINT_GROUP: &str = "opflex.cisco.com/endpoint-group";
+pub const APPROVAL: &str = "aci.fairlead.dev/approve-deletion";
+pub const PREDECESSORS: &str = "ACI Operator - apiVersion: rmlab.cisco.com/v1";
+
+pub fn binary() -> Operator {
+    Operator::new(env!("CARGO_BIN_EXE_aci-operator"))
+}
+
+/// The spec of use case 1.
+pub fn with_master() -> Value {
+    json!({"epgcontractmaster": "kube-default"})
+}
+
+pub struct World {
+    pub cluster: Cluster,
+    pub apic: Apic,
+    pub naming: Naming,
+    pub operator: Operator,
+}
+
+impl World {
+    pub async fn new() -> Result<Self> {
+        let mut world = Self::bare(Cluster::start().await?, LEGACY, 1).await?;
+        world.grant(json!({})).await?;
+        Ok(world)
+    }
+
+    /// With the CNI, and nothing of our chart.
+    pub async fn bare(cluster: Cluster, naming: Naming, hosts: usize) -> Result<Self> {
+        let apic = Apic::start(hosts, Certificate::issued_for("127.0.0.1")?).await?;
+        naming.install(&cluster, &apic).await?;
+        cluster.create_namespace(NAME).await?;
+        cluster.create_namespace("team").await?;
+        let operator = binary().env("KUBECONFIG", cluster.admin_kubeconfig());
+        let operator = operator.env("RESYNC_INTERVAL", "400ms").env("API_RATE_LIMIT", "1000");
+        Ok(Self { cluster, apic, naming, operator })
+    }
+
+    pub fn chart(&self, values: Value) -> Chart<'_> {
+        Chart { cluster: &self.cluster, name: NAME, namespace: NAME, values }
+    }
+
+    pub async fn grant(&mut self, values: Value) -> Result<()> {
+        self.operator = self.operator.clone().env("KUBECONFIG", self.chart(values).grant().await?);
+        Ok(())
+    }
+
+    pub async fn start(&self, args: &[&str]) -> Result<RunningOperator> {
+        self.operator.clone().args(args).start().await
+    }
+
+    pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
+        operator.is_idle(&self.cluster, NAME, || self.apic.writes().len()).await
+    }
+
+    pub fn epg(&self, name: &str) -> String {
+        self.naming.epg(name)
+    }
+
+    /// An EPG that an administrator made, in a bridge domain of its own.
+    pub fn make_epg(&self, name: &str, attributes: Value) -> Result<String> {
+        let dn = self.epg(name);
+        self.apic.create(&format!("uni/tn-{}/BD-theirs", self.naming.tenant), json!({}))?;
+        self.apic.create(&dn, attributes)?;
+        self.apic.create(&format!("{dn}/rsbd"), json!({"tnFvBDName": "theirs"}))?;
+        Ok(dn)
+    }
+
+    /// The names of the EPGs that this one inherits from.
+    pub fn masters(&self, dn: &str) -> Vec<String> {
+        let name = |rn: String| {
+            Some(rn.strip_prefix("rssecInherited-")?.rsplit_once("/epg-")?.1.trim_end_matches(']').to_owned())
+        };
+        self.apic.children(dn).into_iter().filter_map(name).collect()
+    }
+
+    /// A key is `NAMESPACE/NAME`, or a name in `default`.
+    fn api<'k>(&self, key: &'k str) -> (Api<DynamicObject>, &'k str) {
+        let (namespace, name) = key.split_once('/').unwrap_or(("default", key));
+        (self.cluster.api("rmlab.cisco.com/v1", "AciNamespace", Some(namespace)), name)
+    }
+
+    pub async fn create(&self, key: &str, spec: Value) -> Result<()> {
+        self.create_with(key, json!({}), spec).await
+    }
+
+    pub async fn create_with(&self, key: &str, mut metadata: Value, spec: Value) -> Result<()> {
+        let (api, name) = self.api(key);
+        metadata["name"] = name.into();
+        let object =
+            json!({"apiVersion": "rmlab.cisco.com/v1", "kind": "AciNamespace", "metadata": metadata, "spec": spec});
+        api.create(&Default::default(), &serde_json::from_value(object)?).await?;
+        Ok(())
+    }
+
+    pub async fn patch(&self, key: &str, patch: Value) -> Result<()> {
+        let (api, name) = self.api(key);
+        if patch.get("status").is_some() {
+            api.patch_status(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        } else {
+            api.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn edit(&self, key: &str, spec: Value) -> Result<()> {
+        self.patch(key, json!({"spec": spec})).await
+    }
+
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        let (api, name) = self.api(key);
+        api.delete(name, &DeleteParams::default()).await?;
+        Ok(())
+    }
+
+    /// Null if there is none.
+    pub async fn get(&self, key: &str) -> Result<Value> {
+        let (api, name) = self.api(key);
+        Ok(json!(api.get_opt(name).await?))
+    }
+
+    pub async fn is_gone(&self, key: &str) -> Result<()> {
+        eventually_eq(&format!("{key} to go"), Value::Null, async || self.get(key).await).await
+    }
+
+    /// Waits until `Ready` has this reason for the latest spec, and returns its message.
+    pub async fn says(&self, key: &str, reason: &str) -> Result<String> {
+        eventually(&format!("{key} to say {reason}"), async || {
+            let resource = self.get(key).await?;
+            let (status, ready) = (&resource["status"], &resource["status"]["conditions"][0]);
+            ensure!(
+                ready["reason"] == reason && status["observedGeneration"] == resource["metadata"]["generation"],
+                "{status}"
+            );
+            assert_eq!(ready["status"], if reason == "Converged" { "True" } else { "False" });
+            Ok(ready["message"].as_str().unwrap_or_default().to_owned())
+        })
+        .await
+    }
+
+    pub async fn is_ready(&self, key: &str) -> Result<String> {
+        self.says(key, "Converged").await
+    }
+
+    pub async fn has_event(&self, key: &str, text: &str) -> Result<()> {
+        let (namespace, name) = key.split_once('/').unwrap_or(("default", key));
+        eventually(&format!("an Event with {text}"), async || {
+            let events = self.cluster.events(namespace, name).await?;
+            ensure!(events.iter().any(|event| event.contains(text)), "{events:#?}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Null if there is none.
+    pub async fn namespace(&self, name: &str) -> Result<Value> {
+        Ok(json!(self.cluster.api("v1", "Namespace", None).get_opt(name).await?))
+    }
+
+    pub async fn has_namespace(&self, name: &str) -> Result<bool> {
+        Ok(self.namespace(name).await?["status"]["phase"] == "Active")
+    }
+
+    /// The DN of the EPG that a Namespace's pods join, or nothing for the default one.
+    pub async fn pods_join(&self, name: &str) -> Result<String> {
+        let namespace = self.namespace(name).await?;
+        let Some(text) = namespace["metadata"]["annotations"][ENDPOINT_GROUP].as_str() else {
+            return Ok(String::new());
+        };
+        let group: Value = serde_json::from_str(text)?;
+        let [tenant, profile, name] = ["tenant", "app-profile", "name"].map(|key| group[key].as_str().unwrap());
+        Ok(format!("uni/tn-{tenant}/ap-{profile}/epg-{name}"))
+    }
+
+    pub async fn kubectl(&self, line: &str) -> Result<String> {
+        self.cluster.kubectl(&line.split(' ').collect::<Vec<_>>()).await?.success()
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "{parts:?} are not all in:\n{text}");
+}

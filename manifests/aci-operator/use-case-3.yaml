@@ -1,0 +1,10 @@
+# A new EPG that inherits its master's contracts. The Namespace and the EPG outlive this.
+apiVersion: rmlab.cisco.com/v1
+kind: AciNamespace
+metadata:
+  name: new-epg-uc3
+  namespace: default
+spec:
+  # With acc-provision's current naming, this EPG is aci-containers-default.
+  epgcontractmaster: kube-default
+  op_managed: false
