@@ -252,6 +252,12 @@ spec:
                     description: The Namespace's UID.
                     nullable: true
                     type: string
+                  retirement:
+                    description: The same, for the deletion of a former EPG.
+                    enum:
+                    - Held
+                    - Started
+                    type: string
                 type: object
             type: object
         required:

@@ -17,7 +17,7 @@ use crate::finding::{Finding, Reason};
 use crate::names::EpgDn;
 use crate::observe::Picture;
 use crate::report;
-use crate::resource::{APPROVAL, FINALIZER, Record, Status};
+use crate::resource::{APPROVAL, FINALIZER, Status};
 
 pub enum Failure {
     /// Something changed under the plan; look again. The finding is for when that keeps happening.
@@ -50,7 +50,7 @@ pub async fn apply(picture: &Picture<'_>, resource: &mut Resource, change: &Chan
     let (client, name) = (&picture.cx.client, resource.key.name.clone());
     let namespaces = Api::<Namespace>::all(client.clone());
     match change {
-        Change::Record(record) => store(picture, resource, record).await?,
+        Change::Record(record) => write_status(picture, resource, &report::with_record(resource, record)).await?,
         Change::AddFinalizer => {
             let finalizers = [resource.finalizers.clone(), vec![FINALIZER.to_owned()]].concat();
             patch(picture, resource, json!({"finalizers": finalizers})).await?;
@@ -69,7 +69,7 @@ pub async fn apply(picture: &Picture<'_>, resource: &mut Resource, change: &Chan
             picture.read_objects(&resource.key).await?;
         }
         // Also for a Project, which is a view of its Namespace and refuses most changes to its metadata.
-        Change::AnnotateNamespace { version, from, to } => {
+        Change::AnnotateNamespace { version, from, to, .. } => {
             let mut metadata = namespace_metadata(&resource.key, to);
             // A value that means the same stays as it is written, so that the CNI sees no change.
             if let Some(annotations) = metadata["annotations"].as_object_mut().filter(|_| from.as_ref() == Some(to)) {
@@ -80,17 +80,9 @@ pub async fn apply(picture: &Picture<'_>, resource: &mut Resource, change: &Chan
             let patched = cluster::call("annotate the Namespace", namespaces.patch(&name, &params, &patch)).await?;
             picture.cluster.borrow_mut().keep_namespace(patched.into());
         }
-        Change::BeginDeletion(record) => {
-            let is_approved = resource.is_approved;
-            if !is_approved && !picture.cx.brake.admit(resource).await? {
-                return Err(Failure::Braked);
-            }
-            store(picture, resource, record).await?;
-            // An approval is for one deletion, and a resource outlives that of its former EPG.
-            if is_approved && !resource.is_deleted {
-                patch(picture, resource, json!({"annotations": {APPROVAL: null}})).await?;
-            }
-        }
+        Change::AskBrake if picture.cx.brake.admit(resource).await? => {}
+        Change::AskBrake => return Err(Failure::Braked),
+        Change::DropApproval => patch(picture, resource, json!({"annotations": {APPROVAL: null}})).await?,
         Change::DeleteNamespace { uid } => {
             let params =
                 DeleteParams::default().preconditions(Preconditions { uid: Some(uid.clone()), resource_version: None });
@@ -125,10 +117,6 @@ async fn patch(picture: &Picture<'_>, resource: &mut Resource, mut metadata: Val
     *resource = cluster::call("update the AciNamespace", api.patch(&resource.key.name, &params, &patch)).await?.into();
     picture.cluster.borrow_mut().keep_resource(resource.clone());
     Ok(())
-}
-
-async fn store(picture: &Picture<'_>, resource: &mut Resource, record: &Record) -> Result<(), Failure> {
-    write_status(picture, resource, &report::with_record(resource, record)).await
 }
 
 pub async fn write_status(picture: &Picture<'_>, resource: &mut Resource, status: &Status) -> Result<(), Failure> {

@@ -29,12 +29,12 @@ impl Brake {
         Ok(self.limit.saturating_sub(ledger.data.map_or(0, |entries| entries.len())))
     }
 
-    /// Counts a deletion, if there is room for it. Asking twice for one counts once.
+    /// Counts a deletion, if there is room for it. One resource counts once, however often it asks.
     pub async fn admit(&self, resource: &Resource) -> Result<bool, KubeError> {
         let api = self.api.lock().await;
         let mut ledger = recent(&api).await?;
         let entries = ledger.data.get_or_insert_default();
-        let key = format!("{}.{}", resource.uid, resource.generation.unwrap_or(0));
+        let key = resource.uid.clone();
         if entries.contains_key(&key) || entries.len() >= self.limit {
             return Ok(entries.contains_key(&key));
         }

@@ -17,9 +17,11 @@ pub enum Change {
         version: String,
         from: Option<EpgDn>,
         to: EpgDn,
+        is_adoption: bool,
     },
-    /// Passes the brake, or uses up the approval, and stores this record.
-    BeginDeletion(Record),
+    DropApproval,
+    /// Counts a deletion against the brake, which may refuse it.
+    AskBrake,
     DeleteNamespace {
         uid: String,
     },
@@ -59,7 +61,7 @@ pub struct Summary {
 impl EpgWrite {
     pub fn steps(&self) -> Vec<String> {
         let mut steps = Vec::from_iter(self.is_new.then(|| "create".to_owned()));
-        steps.extend(self.marks_again.then(|| "mark as ours again".to_owned()));
+        steps.extend(self.marks_again.then(|| "mark as this resource's".to_owned()));
         steps.extend(self.bridge_domain.iter().map(|name| format!("use bridge domain {name}")));
         steps.extend(self.domain.iter().map(|dn| format!("bind {dn}")));
         steps.extend(self.unlink.iter().map(|dn| format!("stop inheriting from {dn}")));
@@ -78,12 +80,12 @@ impl Change {
         };
         let namespace = format!("Namespace {name}");
         vec![match self {
-            Self::Record(record) | Self::BeginDeletion(record) => {
+            Self::Record(record) => {
                 let is_new = |dn: &EpgDn| before.is_none_or(|before| before.epgs.iter().all(|known| known.dn != *dn));
                 let adopted = record.epgs.iter().filter(|epg| epg.origin == Origin::Adopted && is_new(&epg.dn));
                 return adopted.map(|epg| one("EpgAdopted", &epg.dn, "adopt")).collect();
             }
-            Self::AddFinalizer | Self::AwaitNamespace => return Vec::new(),
+            Self::AddFinalizer | Self::DropApproval | Self::AskBrake | Self::AwaitNamespace => return Vec::new(),
             Self::WriteEpg(write) if write.has_vanished => {
                 let steps = write.steps().join(", ");
                 one(
@@ -99,13 +101,20 @@ impl Change {
                 let object = if *as_project { format!("Project {name}") } else { namespace };
                 one("NamespaceCreated", &object, &format!("create, with its pods in {epg}"))
             }
-            Self::AnnotateNamespace { from, to, .. } => {
+            Self::AnnotateNamespace { from, to, is_adoption, .. } => {
                 let change = match from {
-                    Some(from) if from == to => "mark as this resource's; its pods stay where they are".to_owned(),
+                    Some(from) if from == to => "its pods stay where they are".to_owned(),
                     Some(from) => format!("move its pods from {from} to {to}"),
                     None => format!("move its pods from the default EPG to {to}"),
                 };
-                one("NamespaceAnnotated", &namespace, &change)
+                match is_adoption {
+                    true => one(
+                        "NamespaceAdopted",
+                        &namespace,
+                        &format!("adopt, to be deleted with the resource while op_managed is true; {change}"),
+                    ),
+                    false => one("NamespaceAnnotated", &namespace, &change),
+                }
             }
             Self::DeleteNamespace { .. } => one("NamespaceDeleted", &namespace, "delete, with all that is in it"),
             Self::DeleteEpg(dn) => one("EpgDeleted", dn, "delete"),

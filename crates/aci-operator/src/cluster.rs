@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{self as core, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ApiResource, DynamicObject};
 use kube::{Api, Client, Resource as _, ResourceExt};
-use operator_kit::cluster::{self, KubeError};
+use operator_kit::cluster::{self, KubeError, is_older};
 use operator_kit::flags::switch;
 use serde::{Deserialize, Serialize};
 
@@ -210,9 +210,4 @@ impl Cluster {
             self.namespaces.insert(namespace.name.clone(), namespace);
         }
     }
-}
-
-/// A watch may deliver a version after the reply to our own write has brought a later one.
-fn is_older(version: &str, than: &str) -> bool {
-    version.parse::<u64>().ok().zip(than.parse::<u64>().ok()).is_some_and(|(version, than)| version < than)
 }

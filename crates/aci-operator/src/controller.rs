@@ -20,7 +20,6 @@ use tokio::time::{sleep, timeout};
 use crate::apic::Hint;
 use crate::cluster::{Cluster, Key, Namespace, Resource};
 use crate::context::Context;
-use crate::finding::Reason;
 use crate::names::EpgDn;
 use crate::observe::{Link, Picture};
 use crate::reconcile::{self, Memory};
@@ -205,9 +204,7 @@ impl Controller<'_> {
                     failures += 1;
                     cx.metrics.sweep_failed(finding.reason.name());
                     tracing::warn!(reason = finding.reason.name(), "nothing is changed on the APIC: {finding}");
-                    // A burst of wrong passwords locks the account.
-                    let least = if finding.reason == Reason::InvalidCredentials { interval } else { Duration::ZERO };
-                    sleep(backoff::delay(failures).max(least)).await;
+                    sleep(backoff::delay(failures)).await;
                 }
             }
         }

@@ -15,6 +15,12 @@ pub struct Fabric {
 }
 
 impl Fabric {
+    /// The EPGs that have this one as a master, whether or not it exists.
+    pub fn heirs(&self, master: &EpgDn) -> impl Iterator<Item = &EpgDn> + use<'_> {
+        let master = master.to_string();
+        self.epgs.iter().filter(move |(_, epg)| epg.master(&master).is_some()).map(|(dn, _)| dn)
+    }
+
     /// The EPGs of one name, in any profile.
     pub fn named<'f>(&'f self, name: &'f str) -> impl Iterator<Item = (&'f EpgDn, &'f Epg)> {
         self.epgs.range(EpgDn::first_named(name)..).take_while(move |(dn, _)| dn.name.as_str() == name)

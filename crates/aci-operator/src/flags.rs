@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use clap::Args;
 use operator_kit::flags::{CommonFlags, List, list, namespace, switch};
 use operator_kit::rest::{Endpoint, Fingerprint};
@@ -107,12 +107,7 @@ impl Flags {
             trusts.into_iter().filter(|is_set| *is_set).count() <= 1,
             "use only one of --apic-ca-file, --apic-fingerprint and --apic-insecure"
         );
-        // The predecessor runs beside the CNI.
-        if let Some(namespace) = &self.aci_namespace {
-            let beside = format!("{namespace}/acins-operator-rmlab").parse().map_err(|why: String| anyhow!(why))?;
-            let deployments = &mut self.common.predecessor.0;
-            deployments.extend(Some(beside).filter(|it| !deployments.contains(it)));
-        }
+        self.aci_namespace.iter().for_each(|namespace| self.common.predecessor.also_in(namespace));
         Ok(self)
     }
 }

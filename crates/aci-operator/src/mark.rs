@@ -9,7 +9,7 @@ pub const PREDECESSORS_DESCRIPTION: &str = "ACI Operator - apiVersion: rmlab.cis
 pub const OUR_DESCRIPTION: &str = "Kubernetes namespace, managed by Fairlead aci-operator";
 
 const CREATED: &str = "orchestrator:fairlead:";
-const RESTORED: &str = "orchestrator:fairlead-restored:";
+const ADOPTED: &str = "orchestrator:fairlead-adopted:";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark<'a> {
@@ -19,8 +19,8 @@ pub enum Mark<'a> {
     /// This cluster's, for the AciNamespace in `namespace` that has the EPG's name.
     Ours {
         namespace: &'a str,
-        /// It stands in for an adopted EPG that vanished.
-        is_restored: bool,
+        /// It was adopted, or stands in for an adopted EPG that vanished.
+        is_adopted: bool,
     },
     /// Another orchestrator's, or another cluster's.
     Foreign,
@@ -34,7 +34,7 @@ pub struct ClusterId(String);
 impl ClusterId {
     pub fn of(domain: &Name) -> Self {
         // An annotation holds 128 characters, and a namespace takes up to 63 of them.
-        const LONGEST: usize = 128 - RESTORED.len() - 1 - 63;
+        const LONGEST: usize = 128 - ADOPTED.len() - 1 - 63;
         let name = domain.as_str();
         if name.len() <= LONGEST {
             return Self(name.to_owned());
@@ -43,14 +43,14 @@ impl ClusterId {
         Self(format!("{}-{digest}", &name[..LONGEST - 9]))
     }
 
-    pub fn mark(&self, namespace: &str, is_restored: bool) -> String {
-        format!("{}{}:{namespace}", if is_restored { RESTORED } else { CREATED }, self.0)
+    pub fn mark(&self, namespace: &str, is_adopted: bool) -> String {
+        format!("{}{}:{namespace}", if is_adopted { ADOPTED } else { CREATED }, self.0)
     }
 
     pub fn read<'a>(&self, annotation: &'a str) -> Mark<'a> {
-        let ours = [(CREATED, false), (RESTORED, true)].into_iter().find_map(|(prefix, is_restored)| {
+        let ours = [(CREATED, false), (ADOPTED, true)].into_iter().find_map(|(prefix, is_adopted)| {
             let (cluster, namespace) = annotation.strip_prefix(prefix)?.rsplit_once(':')?;
-            (cluster == self.0).then_some(Mark::Ours { namespace, is_restored })
+            (cluster == self.0).then_some(Mark::Ours { namespace, is_adopted })
         });
         ours.unwrap_or(match annotation.strip_prefix("orchestrator:") {
             None => Mark::None,
@@ -71,7 +71,7 @@ mod tests {
         let namespace = "n".repeat(63);
         let mark = one.mark(&namespace, true);
         assert_eq!(mark.len(), 128);
-        assert_eq!(one.read(&mark), Mark::Ours { namespace: &namespace, is_restored: true });
+        assert_eq!(one.read(&mark), Mark::Ours { namespace: &namespace, is_adopted: true });
         assert_eq!(other.read(&mark), Mark::Foreign);
     }
 
@@ -79,6 +79,6 @@ mod tests {
     fn marks_keep_their_stored_form() {
         let cluster = ClusterId::of(&Name::new("kube").unwrap());
         assert_eq!(cluster.mark("team", false), "orchestrator:fairlead:kube:team");
-        assert_eq!(cluster.mark("team", true), "orchestrator:fairlead-restored:kube:team");
+        assert_eq!(cluster.mark("team", true), "orchestrator:fairlead-adopted:kube:team");
     }
 }

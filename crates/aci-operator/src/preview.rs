@@ -67,7 +67,7 @@ impl Preview {
         for resource in &resources {
             let mut plan =
                 picture.plan(resource, Premises { is_crd_deleted, is_braked: false }).await.map_err(unread)?;
-            if !resource.is_approved && plan.changes.iter().any(|change| matches!(change, Change::BeginDeletion(_))) {
+            if plan.changes.contains(&Change::AskBrake) {
                 let left = match room {
                     Some(left) => left,
                     None => picture.cx.brake.room().await?,

@@ -157,6 +157,10 @@ pub struct Record {
     // Kubernetes 1.17 refuses a CRD with null among an enum's values.
     #[schemars(with = "Deletion")]
     pub deletion: Option<Deletion>,
+    /// The same, for the deletion of a former EPG.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Deletion")]
+    pub retirement: Option<Deletion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

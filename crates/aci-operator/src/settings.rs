@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::Client;
 use operator_kit::cluster::KubeErrorKind;
 use operator_kit::rest::{Endpoint, Trust, pem};
@@ -61,6 +61,9 @@ impl Settings {
             }
         };
         ensure!(!hosts.is_empty(), missing(&cni, "apic-hosts"));
+        if let Some(host) = hosts.iter().find(|host| !host.has_tls() && !flags.apic_insecure) {
+            bail!("{host} has no TLS; use https://, or set --apic-insecure");
+        }
         let user = flags.apic_username.as_ref().or(cni.config.apic_username.as_ref()).map(|user| text::trim(user));
         let user = user.filter(|user| !user.is_empty()).with_context(|| missing(&cni, "apic-username"))?;
         let site = site(flags, &cni, user)?;

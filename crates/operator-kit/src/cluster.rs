@@ -120,8 +120,20 @@ pub fn watch<K>(api: Api<K>, what: String) -> impl Stream<Item = Option<watcher:
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
+    watch_only(api, watcher::Config::default(), what)
+}
+
+/// Like [`watch`], for the objects that `selection` selects.
+pub fn watch_only<K>(
+    api: Api<K>,
+    selection: watcher::Config,
+    what: String,
+) -> impl Stream<Item = Option<watcher::Event<K>>>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
     let start = move |delay| {
-        let events = watcher::watcher(api.clone(), watcher::Config::default().page_size(PAGE_SIZE)).default_backoff();
+        let events = watcher::watcher(api.clone(), selection.clone().page_size(PAGE_SIZE)).default_backoff();
         stream::once(tokio::time::sleep(delay)).filter_map(async |()| None).chain(events).boxed()
     };
     let state = (start(Duration::ZERO), start, what, 0);
@@ -148,4 +160,9 @@ where
         }
         Some((event, (events, start, what, failures)))
     })
+}
+
+/// Compares `resourceVersion`s. A watch may deliver a version after the reply to our own write has brought a later one.
+pub fn is_older(version: &str, than: &str) -> bool {
+    version.parse::<u64>().ok().zip(than.parse::<u64>().ok()).is_some_and(|(version, than)| version < than)
 }

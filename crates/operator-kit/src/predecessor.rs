@@ -46,13 +46,22 @@ impl DeploymentName {
 
 /// Where the predecessor may run: one Deployment, or several with commas between them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Deployments(pub Vec<DeploymentName>);
+pub struct Deployments(Vec<DeploymentName>);
 
 impl FromStr for Deployments {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Deployments {
+    /// Also looks in this namespace, for a predecessor that runs beside its configuration.
+    pub fn also_in(&mut self, namespace: &str) {
+        let moved =
+            self.0.first().map(|first| DeploymentName { namespace: namespace.to_owned(), name: first.name.clone() });
+        self.0.extend(moved.filter(|moved| !self.0.contains(moved)));
     }
 }
 
@@ -89,8 +98,10 @@ impl Predecessor {
             }
             result => result?,
         };
-        // Our image may have been swapped into that very Deployment.
-        let runs_us = deployment.owns_pod(self.client.default_namespace(), &crate::process::pod_name());
+        // Our image may have been swapped into that very Deployment, or our chart may have replaced it.
+        let labels = found.as_ref().and_then(|it| it.spec.as_ref()?.template.metadata.as_ref()?.labels.as_ref());
+        let runs_us = deployment.owns_pod(self.client.default_namespace(), &crate::process::pod_name())
+            || labels.and_then(|labels| labels.get("app.kubernetes.io/part-of")).is_some_and(|it| it == "fairlead");
         if found.is_none_or(|deployment| other_pods(&deployment, runs_us) <= 0) {
             return Ok(None);
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use base64::prelude::*;
 use operator_kit::rest::pem::{self, PrivateKeyDer};
-use operator_kit::rest::{Endpoint, RestError, RestErrorKind};
+use operator_kit::rest::{Endpoint, LoginGuard, RestError, RestErrorKind};
 use reqwest::header::{CONTENT_TYPE, COOKIE};
 use reqwest::{Method, RequestBuilder};
 use rsa::pkcs1::DecodeRsaPrivateKey;
@@ -27,6 +27,7 @@ pub struct Host {
     pub endpoint: Endpoint,
     /// Locked while logging in, so that concurrent requests share one login.
     session: Mutex<Option<Session>>,
+    lockout: LoginGuard,
 }
 
 struct Session {
@@ -37,7 +38,7 @@ struct Session {
 
 impl Host {
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, session: Mutex::new(None) }
+        Self { endpoint, session: Mutex::new(None), lockout: LoginGuard::default() }
     }
 }
 
@@ -110,13 +111,14 @@ impl Apic {
         if let Some(session) = &*session {
             return Ok(session.token.clone());
         }
+        host.lockout.check()?;
         let body = json!({"aaaUser": {"attributes": {"name": user, "pwd": password}}});
         let begun = self.begin(host, &Request::post("aaaLogin", "/api/aaaLogin.json", &body), None).await;
         let begun = begun.map_err(|error| match error.kind {
             RestErrorKind::Denied | RestErrorKind::Refused => RestError { kind: RestErrorKind::Credentials, ..error },
             _ => error,
-        })?;
-        Ok(session.insert(begun).token.clone())
+        });
+        Ok(session.insert(host.lockout.note(begun)?).token.clone())
     }
 
     async fn begin(&self, host: &Host, request: &Request, token: Option<&str>) -> Result<Session, RestError> {

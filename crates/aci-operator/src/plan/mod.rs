@@ -79,7 +79,11 @@ pub fn plan(inputs: Inputs<'_>, resource: &Resource) -> Result<Plan, Need> {
         (is_deleted, _, Ok((site, fabric))) => {
             let namespace = inputs.cluster.namespaces.get(&resource.key.name);
             let case = Case { inputs, site, fabric, resource, namespace };
-            if is_deleted { case.remove(&mut plan) } else { case.keep_up(&mut plan) }
+            let outcome = if is_deleted { case.remove(&mut plan) } else { case.keep_up(&mut plan) };
+            if outcome.is_err() && !is_deleted && plan.changes.is_empty() {
+                plan.changes.extend(case.keep_pods_in_place());
+            }
+            outcome
         }
     };
     match outcome {

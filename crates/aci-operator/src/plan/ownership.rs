@@ -39,17 +39,16 @@ impl Case<'_> {
             let owns_namespace = self.namespace.is_some_and(|it| it.owner == Some(resource.key.to_string()));
             let owns_epg = self.fabric.named(name).any(|(_, epg)| rival.has_marked(epg).is_some());
             let would_adopt = self.namespace.is_some() || self.fabric.named(name).next().is_some();
-            let is_barred = would_adopt && rival.check_may_adopt("").is_err();
+            let has_basis = |it: Wanted| self.fabric.epgs.contains_key(it.master.as_ref().unwrap_or(&it.epg));
+            let is_barred = (would_adopt && rival.check_may_adopt("").is_err())
+                || !Wanted::parse(resource, self.site).is_ok_and(has_basis);
             let holds = (resource.record().is_none(), !owns_namespace, !owns_epg);
             (holds, is_barred, resource.is_deleted, resource.created.clone(), resource.key.namespace.clone())
         };
         match self.inputs.cluster.named(name).min_by_key(rank) {
             Some(winner) if winner.key != self.resource.key => Err(Finding::new(
                 Reason::Conflict,
-                format!(
-                    "AciNamespace {} has the Namespace and the EPG of this name; delete or rename this one",
-                    winner.key
-                ),
+                format!("AciNamespace {} has the better claim to this name; delete or rename this one", winner.key),
             )),
             _ => Ok(()),
         }
@@ -61,7 +60,27 @@ impl Case<'_> {
             return Ok(());
         }
         let remedy = format!("choose another name, or have an administrator add {namespace} to --adopt-from");
-        Err(Finding::new(Reason::AdoptionNotAllowed, format!("{what} exists and is not this resource's; {remedy}")))
+        Err(Finding::new(Reason::AdoptionNotAllowed, format!("{what}; {remedy}")))
+    }
+
+    /// Whoever creates an EPG that others are to inherit from has a hold on them.
+    pub(super) fn check_no_master(&self, dn: &EpgDn) -> Result<(), Finding> {
+        let is_listed = self.inputs.policy.allowed_masters.iter().flatten().any(|master| master.covers(dn));
+        match self.check_may_adopt(&format!("{dn} is meant to be a contract master")) {
+            Err(refusal) if is_listed || self.fabric.heirs(dn).next().is_some() => Err(refusal),
+            _ => Ok(()),
+        }
+    }
+
+    /// Listings cover one tenant, so an EPG in another would be taken for gone.
+    pub(super) fn check_tenant(&self) -> Result<(), Finding> {
+        let mut recorded = self.resource.record().into_iter().flat_map(|record| &record.epgs);
+        let Some(RecordedEpg { dn, .. }) = recorded.find(|it| it.dn.tenant != self.site.tenant) else { return Ok(()) };
+        let remedy = "set it back, or to move, delete this resource with op_managed false and create it again";
+        Err(Finding::new(
+            Reason::InvalidConfiguration,
+            format!("the tenant is now {}, but the EPG is {dn}; {remedy}", self.site.tenant),
+        ))
     }
 
     /// By its UID, or by its annotation once a restore has changed that.
@@ -76,8 +95,8 @@ impl Case<'_> {
 
     fn has_marked(&self, epg: &Epg) -> Option<Origin> {
         match self.site.cluster.read(&epg.annotation) {
-            Mark::Ours { namespace, is_restored } if namespace == self.resource.key.namespace => {
-                Some(if is_restored { Origin::Adopted } else { Origin::Created })
+            Mark::Ours { namespace, is_adopted } if namespace == self.resource.key.namespace => {
+                Some(if is_adopted { Origin::Adopted } else { Origin::Created })
             }
             _ => None,
         }
@@ -118,7 +137,7 @@ impl Case<'_> {
                 self.site.domain
             ));
         }
-        self.check_may_adopt(&dn.to_string())?;
+        self.check_may_adopt(&format!("{dn} exists and is not this resource's"))?;
         let link = wanted.master.as_ref().filter(|_| is_predecessors).map(ToString::to_string);
         Ok(self.entry(dn, epg, Origin::Adopted, link.as_deref()))
     }

@@ -151,7 +151,8 @@ impl Model {
         let may_touch_namespace =
             || may_touch(namespaces.get(&key.name).is_some_and(|it| it.owner != Some(key.to_string())));
         match change {
-            Change::Record(record) | Change::BeginDeletion(record) => resource.status.record = Some(record.clone()),
+            Change::AskBrake | Change::DropApproval => {}
+            Change::Record(record) => resource.status.record = Some(record.clone()),
             Change::AddFinalizer => resource.finalizers.push(FINALIZER.into()),
             Change::Release { .. } => resource.finalizers.clear(),
             Change::AwaitNamespace => unreachable!(),
@@ -173,6 +174,9 @@ impl Model {
                     is_formed: true,
                 };
                 epg.bridge_domain = write.bridge_domain.as_ref().map_or(epg.bridge_domain.clone(), ToString::to_string);
+                if write.marks_again {
+                    epg.annotation.clone_from(&write.mark);
+                }
                 epg.domains.extend(write.domain.iter().map(relation));
                 epg.masters.retain(|link| !write.unlink.contains(&link.target));
                 epg.masters.extend(write.link.iter().map(relation));

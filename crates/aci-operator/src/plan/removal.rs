@@ -3,9 +3,10 @@
 use super::{Case, Inputs, Plan, Stop, Wanted};
 use crate::change::Change;
 use crate::cluster::{Phase, Resource};
+use crate::fabric::Epg;
 use crate::finding::{Finding, Reason};
 use crate::names::EpgDn;
-use crate::resource::{APPROVAL, Deletion, Record, RecordedEpg};
+use crate::resource::{APPROVAL, Contracts, Deletion, Record, RecordedEpg};
 
 fn release_all(why: &str) -> Change {
     Change::Release { kept: Some(format!("nothing is deleted, since {why}")) }
@@ -37,22 +38,27 @@ impl Case<'_> {
             plan.changes.push(release_all(why));
             return Ok(());
         }
+        self.check_tenant()?;
         let wanted = Wanted::parse(self.resource, self.site).ok();
         plan.rests_on.extend(self.known_dns().chain(wanted.iter().map(|wanted| wanted.epg.clone())));
         let mut record = Record {
             epgs: self.held_epgs(),
             namespace_uid: self.namespace.filter(|it| self.holds_namespace(it)).map(|it| it.uid.clone()),
             deletion: self.resource.record().and_then(|record| record.deletion),
+            retirement: None,
         };
+        let mut hold = None;
         if let Some((epg, uid)) = wanted.as_ref().and_then(|wanted| self.predecessors_work(wanted)) {
-            record = Record { epgs: vec![epg], namespace_uid: Some(uid), deletion: Some(Deletion::Held) };
+            (record.epgs, record.namespace_uid) = (vec![epg], Some(uid));
+            hold = Some("it came before the takeover");
         }
         let (shared, epgs): (Vec<_>, Vec<_>) =
             record.epgs.iter().map(|it| it.dn.clone()).partition(|dn| self.is_shared(dn));
         let namespace = self.namespace.filter(|_| record.namespace_uid.is_some());
 
         if !epgs.is_empty() || namespace.is_some_and(|it| it.phase == Phase::Active) {
-            self.pass_brake(&record, plan)?;
+            let with = |state| Record { deletion: Some(state), ..record.clone() };
+            self.pass_brake("the Namespace and the EPG", record.deletion, hold, with, plan)?;
         }
         if let Some(namespace) = namespace.filter(|it| it.phase != Phase::Emptied) {
             let is_active = namespace.phase == Phase::Active;
@@ -88,8 +94,14 @@ impl Case<'_> {
         let why = if is_managed { "another cluster uses it" } else { "op_managed is false" };
         let stays = |dn| Finding::new(Reason::FormerEpgKept, format!("the former {dn} stays, since {why}"));
         plan.findings.extend(kept.into_iter().map(stays));
-        if !epgs.is_empty() {
-            self.pass_brake(record, plan)?;
+        if let Some(dn) = epgs.last() {
+            let has_more = |epg: &Epg| {
+                epg.contracts != Contracts::default() || epg.domains.iter().any(|it| it.target != self.site.domain)
+            };
+            let hold = epgs.iter().filter_map(|dn| self.fabric.epgs.get(dn)).any(has_more);
+            let hold = hold.then_some("it has contracts or domains of its own, which are not carried over");
+            let with = |state| Record { retirement: Some(state), ..record.clone() };
+            self.pass_brake(&format!("the former {dn}"), record.retirement, hold, with, plan)?;
         }
         self.delete_epgs(epgs, true, plan)
     }
@@ -98,25 +110,47 @@ impl Case<'_> {
         self.fabric.epgs.get(dn).is_some_and(|epg| epg.other_cluster(&self.site.domain).is_some())
     }
 
-    /// Once held, a deletion stays so: waiting out the ten minutes approves nothing.
-    fn pass_brake(&self, record: &Record, plan: &mut Plan) -> Result<(), Finding> {
-        let with = |deletion| Record { deletion: Some(deletion), ..record.clone() };
-        if record.deletion == Some(Deletion::Started) {
-            return Ok(());
+    /// Once held, a deletion stays so: waiting out the ten minutes approves nothing. An approval counts
+    /// only if it came after the hold, so one in a copied manifest does not switch the brake off.
+    fn pass_brake(
+        &self,
+        what: &str,
+        state: Option<Deletion>,
+        hold: Option<&str>,
+        with: impl Fn(Deletion) -> Record,
+        plan: &mut Plan,
+    ) -> Result<(), Finding> {
+        let is_approved = self.resource.is_approved;
+        match state {
+            Some(Deletion::Started) => return Ok(()),
+            Some(Deletion::Held) if is_approved => {
+                plan.changes.extend([Change::Record(with(Deletion::Started)), Change::DropApproval])
+            }
+            None if hold.is_none() && !self.inputs.is_braked => {
+                plan.changes.extend([Change::AskBrake, Change::Record(with(Deletion::Started))])
+            }
+            _ => {
+                plan.changes.retain(|change| !matches!(change, Change::Record(_)));
+                plan.changes.splice(
+                    ..0,
+                    is_approved.then_some(Change::DropApproval).into_iter().chain(self.store(&with(Deletion::Held))),
+                );
+                let key = &self.resource.key;
+                let limit = format!(
+                    "it came before the takeover, or beyond {} in ten minutes",
+                    self.inputs.policy.max_deletions
+                );
+                let why = format!(
+                    "the deletion of {what} is held, since {}; to go ahead: kubectl -n {} annotate aci {} {APPROVAL}=true; \
+                     to keep all, set spec.op_managed to false",
+                    hold.unwrap_or(&limit),
+                    key.namespace,
+                    key.name
+                );
+                return Err(Finding::new(Reason::DeletionNeedsApproval, why));
+            }
         }
-        if self.resource.is_approved || !(self.inputs.is_braked || record.deletion == Some(Deletion::Held)) {
-            plan.changes.push(Change::BeginDeletion(with(Deletion::Started)));
-            return Ok(());
-        }
-        plan.changes.retain(|change| !matches!(change, Change::Record(_)));
-        plan.changes.splice(..0, self.store(&with(Deletion::Held)));
-        let key = &self.resource.key;
-        let why = format!(
-            "more than {} deletions came within ten minutes, or this one came before the takeover; to go ahead: \
-             kubectl -n {} annotate aci {} {APPROVAL}=true; to keep everything, set spec.op_managed to false",
-            self.inputs.policy.max_deletions, key.namespace, key.name
-        );
-        Err(Finding::new(Reason::DeletionNeedsApproval, why))
+        Ok(())
     }
 
     /// `is_leaving`: the Namespace of the resource's own name will have left these EPGs by then.
@@ -127,6 +161,16 @@ impl Case<'_> {
             if let Some(user) = users.find(|it| !(is_leaving && it.name == self.resource.key.name)) {
                 let remedy = "change its annotation, or set spec.op_managed to false to keep the EPG";
                 let why = format!("Namespace {} has its pods in {dn} too; {remedy}", user.name);
+                return Err(Finding::new(Reason::EpgInUse, why).into());
+            }
+            // Two that inherit from each other and go together must not wait for each other.
+            let is_going = |heir: &EpgDn| {
+                self.inputs.cluster.named(heir.name.as_str()).any(|it| it.is_deleted && it.spec.op_managed)
+            };
+            if let Some(heir) = self.fabric.heirs(&dn).find(|heir| !is_going(heir)) {
+                let why = format!(
+                    "{heir} inherits from {dn}; give it another master, or set spec.op_managed to false to keep the EPG"
+                );
                 return Err(Finding::new(Reason::EpgInUse, why).into());
             }
             plan.changes.push(Change::DeleteEpg(dn));

@@ -15,12 +15,16 @@ impl Case<'_> {
         let wanted = Wanted::parse(self.resource, self.site)?;
         self.check_unprotected()?;
         self.check_unrivalled()?;
+        self.check_tenant()?;
         plan.rests_on.extend(self.known_dns().chain([wanted.epg.clone()]));
         let epg = self.fabric.epgs.get(&wanted.epg);
         let entry = match epg {
             Some(epg) => Some(self.held(&wanted.epg, epg).map_or_else(|| self.adopt(&wanted, epg), Ok)?),
             None => self.recorded(&wanted.epg).cloned(),
         };
+        if entry.is_none() {
+            self.check_no_master(&wanted.epg)?;
+        }
         let namespace_change = self.namespace_change(&wanted.epg)?;
         let write = self.epg_write(&wanted, epg, entry.as_ref(), plan)?;
 
@@ -28,7 +32,8 @@ impl Case<'_> {
         let record = Record {
             epgs: former.iter().cloned().chain(entry).collect(),
             namespace_uid: self.namespace.map(|namespace| namespace.uid.clone()),
-            deletion: self.resource.record().and_then(|record| record.deletion).filter(|_| !former.is_empty()),
+            deletion: None,
+            retirement: self.resource.record().and_then(|record| record.retirement).filter(|_| !former.is_empty()),
         };
         plan.changes.extend(self.store(&record));
         plan.changes.extend((!self.resource.has_finalizer()).then_some(Change::AddFinalizer));
@@ -52,12 +57,23 @@ impl Case<'_> {
             return Err(Finding::new(Reason::NamespaceTerminating, why).into());
         }
         if !self.holds_namespace(namespace) {
-            self.check_may_adopt(&format!("Namespace {}", key.name))?;
+            self.check_may_adopt(&format!("Namespace {} exists and is not this resource's", key.name))?;
         }
         let is_right =
             namespace.is_labelled && namespace.owner == Some(key.to_string()) && namespace.epg.as_ref() == Some(epg);
         let (version, from) = (namespace.version.clone(), namespace.epg.clone());
-        Ok((!is_right).then(|| Change::AnnotateNamespace { version, from, to: epg.clone() }))
+        let is_adoption = namespace.owner != Some(key.to_string());
+        Ok((!is_right).then(|| Change::AnnotateNamespace { version, from, to: epg.clone(), is_adoption }))
+    }
+
+    /// While the spec is refused, a Namespace that loses its annotation would drop its pods into the default EPG.
+    pub(super) fn keep_pods_in_place(&self) -> Option<Change> {
+        let (record, namespace) = (self.resource.record()?, self.namespace.filter(|it| it.epg.is_none())?);
+        let dn = &record.epgs.last()?.dn;
+        let epg = self.fabric.epgs.get(dn).filter(|epg| epg.domain(&self.site.domain).is_some())?;
+        let is_ours = self.held(dn, epg).is_some() && self.holds_namespace(namespace) && self.resource.has_finalizer();
+        self.check_unprotected().and_then(|()| self.check_unrivalled()).ok().filter(|()| is_ours)?;
+        self.namespace_change(dn).ok()?
     }
 
     fn epg_write(
@@ -106,10 +122,14 @@ impl Case<'_> {
         }));
         Ok(EpgWrite {
             dn: dn.clone(),
-            mark: site.cluster.mark(&self.resource.key.namespace, is_adopted && epg.is_none()),
+            mark: site.cluster.mark(&self.resource.key.namespace, is_adopted),
             is_new: epg.is_none(),
             has_vanished: epg.is_none() && entry.is_some(),
-            marks_again: !is_adopted && epg.is_some_and(|epg| site.cluster.read(&epg.annotation) == Mark::None),
+            marks_again: epg.is_some_and(|epg| match site.cluster.read(&epg.annotation) {
+                // An earlier owner's mark would let it take the EPG back unasked.
+                Mark::Ours { namespace, .. } => namespace != self.resource.key.namespace,
+                mark => mark == Mark::None && !is_adopted,
+            }),
             bridge_domain,
             domain: binding.is_none().then(|| site.domain.clone()),
             link: master.filter(|master| epg.is_none_or(|epg| epg.master(master).is_none())),
@@ -122,15 +142,17 @@ impl Case<'_> {
             self.inputs.policy.allowed_masters.as_ref().filter(|all| !all.iter().any(|it| it.covers(master)))
         {
             let allowed: Vec<_> = allowed.iter().map(ToString::to_string).collect();
-            let why =
-                format!("spec.epgcontractmaster: {master} is not among --allowed-masters ({})", allowed.join(", "));
+            let why = format!(
+                "spec.epgcontractmaster: {master} is not among --allowed-masters ({}); a link that exists stays until the spec changes",
+                allowed.join(", ")
+            );
             return Err(Finding::new(Reason::MasterNotAllowed, why));
         }
         let Some(epg) = self.fabric.epgs.get(master) else {
             plan.rests_on.insert(master.clone());
-            let remedy = match self.fabric.named(master.name.as_str()).next() {
+            let remedy = match self.fabric.named(master.name.as_str()).find(|(dn, _)| dn.profile == self.site.profile) {
                 Some((elsewhere, _)) => {
-                    format!("for the one in another profile, write {}|{}", elsewhere.profile, elsewhere.name)
+                    format!("for the one in the default profile, write {}|{}", elsewhere.profile, elsewhere.name)
                 }
                 None => "create it, or name another".to_owned(),
             };

@@ -103,6 +103,12 @@ async fn credentials_rotate_and_sessions_renew_without_a_restart() -> Result<()>
     world.apic.configure(|settings| settings.password = password.into());
     world.apic.end_sessions();
     assert_has(&world.says("web", "InvalidCredentials").await?, &["the user kube", "401"]);
+    eventually("more listings to fail", async || {
+        ensure!(operator.metric("fairlead_sweep_errors_total").await? >= 3.0);
+        Ok(())
+    })
+    .await?;
+    assert_eq!(count("aaaLogin"), 3, "a wrong password is not tried again so soon");
     std::fs::write(file, password)?;
     world.is_ready("web").await.map(drop)
 }

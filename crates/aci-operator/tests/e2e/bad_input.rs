@@ -53,10 +53,18 @@ async fn each_fault_is_named_changes_nothing_and_heals() -> Result<()> {
     world.edit("a", json!({"epgcontractmaster": "typo"})).await?;
     world.says("a", "MissingMaster").await?;
     assert_eq!(world.get("a").await?["status"]["master"], world.epg("kube-default"));
+    world.kubectl(&format!("annotate namespace a {ENDPOINT_GROUP}-")).await?;
+    eventually_eq("the annotation", world.epg("a"), async || world.pods_join("a").await).await?;
     world.apic.delete("uni/tn-common/BD-later")?;
     world.says("bridge", "MissingBridgeDomain").await?;
     assert_eq!(world.apic.writes().len(), writes);
 
+    let mut moved = world.naming.config(&world.apic);
+    moved["aci-policy-tenant"] = "other".into();
+    world.naming.store_config(&world.cluster, &moved.to_string()).await?;
+    assert_has(&world.says("master", "InvalidConfiguration").await?, &["the tenant is now other"]);
+    world.naming.store_config(&world.cluster, &world.naming.config(&world.apic).to_string()).await?;
+    world.is_ready("master").await?;
     world.naming.store_config(&world.cluster, "{\"apic-hosts\": [").await?;
     assert_has(&world.says("master", "InvalidConfiguration").await?, &["kube-system/aci-containers-config", "line 1"]);
     world.naming.store_config(&world.cluster, &world.naming.config(&world.apic).to_string()).await?;

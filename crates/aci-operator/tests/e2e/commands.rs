@@ -14,6 +14,7 @@ async fn a_wrong_call_says_what_is_wrong() -> Result<()> {
         (&["--apic-insecure", "--apic-ca-file=ca.pem"][..], "only one of"),
         (&["--apic-fingerprint=abc"], "SHA-256"),
         (&["--apic-hosts=host/api"], "HOST[:PORT]"),
+        (&["--apic-hosts=http://127.0.0.1:9"], "has no TLS"),
         (&["--aci-tenant=a/b"], "is not a name"),
         (&[], "is not in aci-containers-system and is not in kube-system; set --aci-namespace"),
     ] {

@@ -63,6 +63,8 @@ async fn the_brake_holds_through_a_restart_until_each_deletion_is_approved() -> 
     world.is_gone("a").await?;
     operator.stop().await?;
 
+    // An approval from before the hold, as in a copied manifest, is none.
+    world.kubectl(&format!("annotate aci --all {APPROVAL}=true")).await?;
     world.kubectl("delete aci b c d --wait=false").await?;
     let plan = world.operator.output(&["plan"]).await?.stdout;
     assert_eq!(
@@ -119,5 +121,32 @@ async fn deleting_the_crd_destroys_nothing_even_with_the_apic_down() -> Result<(
     world.kubectl("delete crd acinamespaces.rmlab.cisco.com --timeout=60s").await?;
     assert!(world.has_namespace("a").await? && world.has_namespace("b").await?);
     assert_eq!(world.apic.writes().len(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_epg_that_others_depend_on_is_not_deleted_in_passing() -> Result<()> {
+    let world = World::new().await?;
+    let _operator = world.start(&[]).await?;
+    ready(&world, &["gold", "web"]).await?;
+    world.create("team/heir", json!({"epgcontractmaster": "gold"})).await?;
+    world.is_ready("team/heir").await?;
+
+    let former = world.epg("web");
+    world.apic.create(&format!("{former}/rsprov-dns"), json!({}))?;
+    world.apic.create("uni/tn-kube/ap-custom", json!({}))?;
+    world.edit("web", json!({"applicationprofile": "custom", "epgcontractmaster": "kubernetes|kube-default"})).await?;
+    assert_has(&world.says("web", "DeletionNeedsApproval").await?, &[&former, "contracts or domains of its own"]);
+
+    world.delete("gold").await?;
+    eventually_eq("the Namespace to go", Value::Null, async || world.namespace("gold").await).await?;
+    assert_has(&world.says("gold", "EpgInUse").await?, &["epg-heir inherits"]);
+    assert!(world.apic.has(&former) && world.apic.has(&world.epg("gold")));
+
+    // Nor may a tenant step into a master's place.
+    world.apic.delete(&world.epg("gold"))?;
+    world.is_gone("gold").await?;
+    world.create("team/gold", with_master()).await?;
+    assert_has(&world.says("team/gold", "AdoptionNotAllowed").await?, &["contract master"]);
     Ok(())
 }

@@ -84,10 +84,18 @@ async fn one_name_has_one_owner_through_conflict_restore_and_handover() -> Resul
     world.delete("team/web").await?;
     world.is_ready("default/web").await?;
     assert_eq!(world.masters(&dn), ["kube-nodes"]);
+    assert_eq!(world.apic.attribute(&dn, "annotation"), "orchestrator:fairlead-adopted:kube:default");
+    world.has_event("default/web", "NamespaceAdopted").await?;
     world.create_with("team/web", json!({"finalizers": [FINALIZER]}), with_master()).await?;
     world.says("team/web", "Conflict").await?;
     world.delete("team/web").await?;
     world.is_gone("team/web").await?;
     assert!(world.apic.has(&dn) && world.has_namespace("web").await?);
-    Ok(())
+
+    // Being first is not enough for a resource that can do nothing with the name.
+    world.create("team/shop", json!({})).await?;
+    world.says("team/shop", "MissingEpg").await?;
+    world.create(&format!("{NAME}/shop"), with_master()).await?;
+    world.is_ready(&format!("{NAME}/shop")).await?;
+    world.says("team/shop", "Conflict").await.map(drop)
 }

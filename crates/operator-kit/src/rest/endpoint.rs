@@ -34,6 +34,11 @@ impl FromStr for Endpoint {
 }
 
 impl Endpoint {
+    /// Whether it is HTTPS.
+    pub fn has_tls(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
     /// The URL of a path on this host. Whatever would end the path or the query is escaped.
     pub fn url(&self, path: &str, query: Option<&str>) -> Url {
         let mut url = self.0.clone();

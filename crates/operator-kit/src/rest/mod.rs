@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod failover;
+mod login_guard;
 pub mod pem;
 mod trust;
 
@@ -12,6 +13,7 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 
 pub use self::endpoint::Endpoint;
 pub use self::failover::Failover;
+pub use self::login_guard::LoginGuard;
 pub use self::trust::{Fingerprint, Identity, Trust};
 use crate::metrics::Metrics;
 use crate::rate_limit::{Rate, RateLimit};
