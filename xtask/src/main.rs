@@ -12,7 +12,7 @@ use clap::Parser;
 use crate::tools::Purpose;
 
 /// Each has a scene in the demo.
-const OPERATORS: [&str; 3] = ["nlb-helper-operator", "egressip-operator", "aci-operator"];
+const OPERATORS: [&str; 4] = ["nlb-helper-operator", "egressip-operator", "aci-operator", "ncp-operator"];
 
 /// Most of a test's time goes to waiting for other processes, so more of them run than there are cores.
 const TEST_THREADS: &str = "6";

@@ -24,11 +24,13 @@ struct Package {
     suffix: &'static str,
     /// The least purpose that needs it.
     purpose: Purpose,
+    /// More pins for pip.
+    with: &'static [&'static str],
 }
 
 const CONTROL_PLANE: &[&str] = &["kube-apiserver", "kube-controller-manager"];
 
-const PACKAGES: [Package; 7] = [
+const PACKAGES: [Package; 8] = [
     Package::new(Source::CondaForge, "etcd", "3.4.16", &["etcd"]),
     Package::new(Source::CondaForge, "kubernetes-server", "1.34.3", CONTROL_PLANE),
     Package {
@@ -41,6 +43,13 @@ const PACKAGES: [Package; 7] = [
     Package::new(Source::PyPi, "moto[server]", "5.2.7", &["moto_server"]),
     // It holds the cisco.aci collection.
     Package { purpose: Purpose::Interop, ..Package::new(Source::PyPi, "ansible", "12.3.0", &["ansible-playbook"]) },
+    // Its Python, which has oslo.config too.
+    Package {
+        suffix: "-nsxlib",
+        purpose: Purpose::Interop,
+        with: &["oslo.config==10.8.1"],
+        ..Package::new(Source::PyPi, "vmware-nsxlib", "19.4.3", &["python"])
+    },
 ];
 
 /// Installs conda packages where there is no conda client.
@@ -106,7 +115,7 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 
 impl Package {
     const fn new(source: Source, name: &'static str, version: &'static str, programs: &'static [&'static str]) -> Self {
-        Self { source, name, version, programs, suffix: "", purpose: Purpose::Demo }
+        Self { source, name, version, programs, suffix: "", purpose: Purpose::Demo, with: &[] }
     }
 
     /// Returns the package's own folder in the cache.
@@ -127,7 +136,7 @@ impl Package {
         let spec = format!("{name}=={version}");
         match self.source {
             Source::CondaForge => from_conda_forge(&spec, &prefix, cache),
-            Source::PyPi => from_pypi(&spec, &prefix),
+            Source::PyPi => from_pypi(&spec, self.with, &prefix),
         }
         .with_context(|| format!("cannot fetch {name} {version}"))?;
         ensure!(has_programs(), "{name} {version} lacks one of {:?}", self.programs);
@@ -153,13 +162,14 @@ fn from_conda_forge(spec: &str, prefix: &Path, cache: &Path) -> Result<()> {
     shell::run(Command::new(python).args(script).arg(prefix).env("RATTLER_CACHE_DIR", cache.join("rattler")))
 }
 
-fn from_pypi(spec: &str, prefix: &Path) -> Result<()> {
+fn from_pypi(spec: &str, with: &[&str], prefix: &Path) -> Result<()> {
     eprintln!("Fetching {spec} from PyPI with pip");
     shell::run(Command::new("python3").args(["-m", "venv"]).arg(prefix))
         .context("Python 3.10 or later is needed, with its venv module (python3-venv on Debian and Ubuntu)")?;
     shell::run(
         Command::new(prefix.join("bin/python"))
             .args(["-m", "pip", "install", "--disable-pip-version-check", spec])
+            .args(with)
             .args(quiet_in_logs()),
     )
 }

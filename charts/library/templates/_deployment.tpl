@@ -1,17 +1,19 @@
 {{/*
 The operator's Deployment. .settings are its own variables, .secrets are mounted under /var/run/secrets/<key>,
-and .portName names its metrics port.
+and .portName names its metrics port. With .host, the pod is on its node's network, has .host.selector for a
+selector, and gets .host.volumes and .host.mounts.
 */}}
 {{- define "fairlead.deployment" -}}
 {{- $own := .settings }}
 {{- $portName := .portName }}
 {{- $secrets := .secrets | default dict }}
+{{- $host := .host | default dict }}
 {{- with .root }}
 {{- $version := .Capabilities.KubeVersion.Version }}
 {{- $hasLeases := semverCompare ">=1.14.0-0" $version }}
 {{- $secret := (.Values.aws | default dict).existingSecret }}
-{{- $volumes := .Values.extraVolumes }}
-{{- $mounts := .Values.extraVolumeMounts }}
+{{- $volumes := concat .Values.extraVolumes ($host.volumes | default list) }}
+{{- $mounts := concat .Values.extraVolumeMounts ($host.mounts | default list) }}
 {{- range $name, $source := merge (dict "aws-keys" $secret) $secrets }}
 {{- if $source }}
 {{- $volumes = append $volumes (dict "name" $name "secret" (dict "secretName" $source)) }}
@@ -25,21 +27,20 @@ kind: Deployment
 metadata:
   {{- include "fairlead.metadata" . | nindent 2 }}
 spec:
-  {{- if $hasLeases }}
-  replicas: {{ .Values.replicaCount }}
-  {{- else }}
-  # Without Leases, two pods must never run at once.
-  replicas: {{ min 1 .Values.replicaCount }}
+  replicas: {{ ternary .Values.replicaCount (min 1 .Values.replicaCount) $hasLeases }}
+  {{- if or $host (not $hasLeases) }}
+  # Without Leases two pods must never run at once, and on a node's network they need the same ports.
   strategy:
     type: Recreate
   {{- end }}
+  {{- $selector := $host.selector | default (include "fairlead.selectorLabels" . | fromYaml) }}
   selector:
     matchLabels:
-      {{- include "fairlead.selectorLabels" . | nindent 6 }}
+      {{- toYaml $selector | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (include "fairlead.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "fairlead.labels" . | fromYaml) $selector .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -48,6 +49,11 @@ spec:
       serviceAccountName: {{ include "fairlead.serviceAccountName" . | quote }}
       {{- if $hasLeases }}
       enableServiceLinks: false
+      {{- end }}
+      {{- if $host }}
+      hostNetwork: true
+      # There is no cluster DNS before there is a pod network.
+      dnsPolicy: Default
       {{- end }}
       securityContext:
         {{- ternary .Values.podSecurityContext (omit .Values.podSecurityContext "seccompProfile") (semverCompare ">=1.19.0-0" $version) | toYaml | nindent 8 }}

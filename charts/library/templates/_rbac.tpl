@@ -1,7 +1,7 @@
-{{/* A role with .rules, bound to our ServiceAccount: in .namespace, or without one everywhere. */}}
+{{/* A role with .rules, bound to our ServiceAccount: in .namespace, or without one everywhere. It is named .name, or after .purpose. */}}
 {{- define "fairlead.grant" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) -}}
-{{- $name := printf "%s-%s" (include "fairlead.uniqueName" .root) .purpose -}}
+{{- $name := .name | default (printf "%s-%s" (include "fairlead.uniqueName" .root) .purpose) -}}
 {{- $metadata := dict "name" $name "labels" (include "fairlead.labels" .root | fromYaml) -}}
 {{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
 ---

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::{Cluster, Operator, Output, workspace_root};
@@ -58,9 +58,11 @@ impl Chart<'_> {
     /// Applies what an operator outside a pod needs: CRDs, ServiceAccount and RBAC. Returns that
     /// ServiceAccount's kubeconfig.
     pub async fn grant(&self) -> Result<PathBuf> {
-        for object in self.render().await?.iter().filter(|object| object["kind"] != "Deployment") {
+        let objects = self.render().await?;
+        for object in objects.iter().filter(|object| object["kind"] != "Deployment") {
             self.cluster.apply(self.namespace, &object.to_string()).await?;
         }
-        self.cluster.kubeconfig_of(self.namespace, self.name).await
+        let account = objects.iter().find_map(|it| it["spec"]["template"]["spec"]["serviceAccountName"].as_str());
+        self.cluster.kubeconfig_of(self.namespace, account.context("the chart has no pod")?).await
     }
 }

@@ -213,7 +213,12 @@ impl Cluster {
 
     /// Runs one of the pinned tools as the administrator.
     pub async fn run_tool(&self, name: &str, args: &[&str], stdin: &str) -> Result<Output> {
-        let mut command = clean_command(tool(name)?, self.scratch().path());
+        // Python finds its virtual environment by the path that it is called by.
+        let path = tool(name)?;
+        let mut command = clean_command(
+            std::fs::read_link(&path).ok().filter(|it| it.is_absolute()).unwrap_or(path),
+            self.scratch().path(),
+        );
         command.env("KUBECONFIG", self.admin_kubeconfig()).args(args);
         Output::of(command, stdin).await
     }
@@ -245,6 +250,7 @@ impl ControlPlane {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
+            "--allow-privileged=true",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--service-account-issuer=https://kubernetes.default.svc",
@@ -263,6 +269,8 @@ impl ControlPlane {
         // Old versions also serve without TLS, on a fixed port, unless told not to.
         let is_old = !tool_suffix.is_empty();
         apiserver.args(is_old.then_some("--insecure-port=0"));
+        // They also admit no pod before its account has a token Secret, which nothing here makes.
+        apiserver.args(is_old.then_some("--disable-admission-plugins=ServiceAccount"));
         let admin_kubeconfig = kubeconfig(&scratch, &url, "default", &token)?;
         let api_server = Mutex::new((start_api_server(&mut apiserver, &scratch, &admin_kubeconfig).await?, apiserver));
 

@@ -17,19 +17,9 @@ use serde_json::{Value, json};
 
 use self::server::Shared;
 use self::tree::{Refusal, class_at, split};
-use crate::https::{Certificate, Host};
+use crate::https::{Call, Certificate, Faults, Host};
 
 pub const USER: &str = "kube";
-
-/// One request, as it was received.
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub host: usize,
-    pub method: String,
-    pub target: String,
-    pub body: String,
-    pub status: u16,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -76,8 +66,7 @@ impl Apic {
         Ok(apic)
     }
 
-    /// Another host of this fabric.
-    pub async fn serve(&self, index: usize, certificate: &Certificate) -> Result<Host> {
+    async fn serve(&self, index: usize, certificate: &Certificate) -> Result<Host> {
         Host::serve(index, Router::new().fallback(server::handle).with_state(self.shared.clone()), certificate, None)
             .await
     }
@@ -138,11 +127,11 @@ impl Apic {
 
     /// Fails the next requests whose `METHOD target` contains `text`.
     pub fn fail(&self, text: &str, times: usize, fault: Fault) {
-        self.shared.lock().faults.push((text.to_owned(), fault, times));
+        self.shared.lock().faults.add(text, times, fault);
     }
 
     pub fn heal(&self) {
-        self.shared.lock().faults.clear();
+        self.shared.lock().faults = Faults::default();
     }
 
     pub fn stop_host(&self, index: usize) {

@@ -1,7 +1,6 @@
 //! The REST API: who is asking, what for, and what goes wrong on purpose.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::Extension;
@@ -23,17 +22,10 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::query::{Base, Query};
 use super::tree::{Refusal, Tree, Undo, class_at};
-use super::{Call, Fault, Settings};
-use crate::https::Connection;
+use super::{Fault, Settings};
+use crate::https::{Call, Connection, Faults, cookie, respond};
 
-#[derive(Clone, Default)]
-pub struct Shared(Arc<Mutex<Fabric>>);
-
-impl Shared {
-    pub fn lock(&self) -> MutexGuard<'_, Fabric> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+pub type Shared = crate::https::Shared<Fabric>;
 
 #[derive(Default)]
 pub struct Fabric {
@@ -42,8 +34,7 @@ pub struct Fabric {
     /// By certificate DN.
     pub keys: BTreeMap<String, rsa::PublicKey>,
     pub journal: Vec<Call>,
-    /// For requests whose `METHOD target` contains the text, so many more times.
-    pub faults: Vec<(String, Fault, usize)>,
+    pub faults: Faults<Fault>,
     pub sessions: Vec<Session>,
     last_id: u64,
 }
@@ -62,15 +53,8 @@ pub struct Session {
 pub async fn handle(State(shared): State<Shared>, Extension(to): Extension<Connection>, request: Request) -> Response {
     let (mut request, body) = request.into_parts();
     let Ok(body) = to_bytes(body, 1 << 20).await else { return StatusCode::PAYLOAD_TOO_LARGE.into_response() };
-    let (method, target) = (request.method.to_string(), request.uri.to_string());
-    let line = format!("{method} {target}");
     let mut fabric = shared.lock();
-    let fault = fabric.faults.iter_mut().find(|(text, _, left)| *left > 0 && line.contains(text.as_str()));
-    let fault = fault.map(|(_, fault, left)| {
-        *left -= 1;
-        *fault
-    });
-    let response = match fault {
+    let response = match fabric.faults.take(&request) {
         Some(Fault::Page(status)) => page(status),
         Some(Fault::Error(status, code, text)) => error(status, &Refusal(code, text.into())),
         Some(Fault::LostReply) => {
@@ -79,13 +63,8 @@ pub async fn handle(State(shared): State<Shared>, Extension(to): Extension<Conne
         }
         None => fabric.answer(to.host, &mut request, &body),
     };
-    let (body, status) = (String::from_utf8_lossy(&body).into_owned(), response.status().as_u16());
-    fabric.journal.push(Call { host: to.host, method, target, body, status });
+    fabric.journal.push(Call::new(to, &request, &body, &response));
     response
-}
-
-fn respond(status: u16, content_type: &'static str, body: String) -> Response {
-    (StatusCode::from_u16(status).unwrap_or_default(), [(header::CONTENT_TYPE, content_type)], body).into_response()
 }
 
 /// What the web server in front of the API says by itself.
@@ -103,11 +82,6 @@ fn one(class: &str, attributes: Value) -> Value {
 
 fn error(status: u16, Refusal(code, text): &Refusal) -> Response {
     respond(status, "application/json", one("error", json!({"code": code.to_string(), "text": text})).to_string())
-}
-
-fn cookie<'r>(request: &'r Parts, name: &str) -> Option<&'r str> {
-    let cookies = request.headers.get(header::COOKIE)?.to_str().ok()?.split(';');
-    cookies.filter_map(|cookie| cookie.trim().split_once('=')).find_map(|(key, value)| (key == name).then_some(value))
 }
 
 impl Fabric {

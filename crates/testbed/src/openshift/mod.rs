@@ -13,6 +13,7 @@ use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
+pub use self::crds::install_config_crds;
 use crate::Cluster;
 use crate::aws::{Cloud, REGION};
 

@@ -2,6 +2,7 @@
 
 mod aci;
 mod egressip;
+mod ncp;
 mod nlb;
 mod stage;
 
@@ -33,6 +34,7 @@ async fn main() -> Result<()> {
             nlb::OPERATOR => nlb::play(&mut stage).await,
             egressip::OPERATOR => egressip::play(&mut stage).await,
             aci::OPERATOR => aci::play(&mut stage).await,
+            ncp::OPERATOR => ncp::play(&mut stage).await,
             _ => bail!("{operator} has no scene"),
         };
         if result.is_err() {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use testbed::apic::Apic;
 use testbed::aws::Cloud;
+use testbed::nsx::Nsx;
 use testbed::openshift::OpenShift;
-use testbed::{Chart, Cluster, RunningOperator};
+use testbed::{Chart, Cluster, Kubelet, RunningOperator};
 
 pub struct Stage {
     pub operators: Vec<RunningOperator>,
@@ -17,13 +18,14 @@ pub struct Stage {
     /// Kept so that its actors go on.
     pub openshift: Option<OpenShift>,
     pub apic: Option<Apic>,
+    pub nsx: Option<(Nsx, Kubelet)>,
     pub cluster: Cluster,
     steps: u32,
 }
 
 impl Stage {
     pub fn new(cluster: Cluster) -> Self {
-        Self { operators: Vec::new(), cloud: None, openshift: None, apic: None, cluster, steps: 0 }
+        Self { operators: Vec::new(), cloud: None, openshift: None, apic: None, nsx: None, cluster, steps: 0 }
     }
 
     pub async fn cloud(&mut self) -> Result<Arc<Cloud>> {

@@ -1,5 +1,7 @@
 //! HTTPS hosts for the appliance simulators, with the certificates that appliances really serve.
 
+mod exchange;
+
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -17,6 +19,9 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio::net::TcpListener;
 use tokio::task::{JoinHandle, JoinSet};
+
+pub use self::exchange::Call;
+pub(crate) use self::exchange::{Faults, Shared, cookie, respond};
 
 /// A certificate and its key.
 #[derive(Clone)]
@@ -117,7 +122,7 @@ pub(crate) fn client(roots: RootCertStore) -> Result<reqwest::Client> {
 
 /// Who a request came to, and from.
 #[derive(Clone, Copy)]
-pub struct Connection {
+pub(crate) struct Connection {
     pub host: usize,
     pub has_client_certificate: bool,
 }

@@ -1,0 +1,2 @@
+# The least that an install needs.
+ncpImage: nsx-ncp:9.2.0

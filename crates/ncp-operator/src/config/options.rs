@@ -1,0 +1,88 @@
+//! Which options go where, and which restart what.
+
+pub const NCP_SECTIONS: [&str; 6] = ["DEFAULT", "ha", "k8s", "coe", "nsx_v3", "vc"];
+pub const AGENT_SECTIONS: [&str; 5] = ["DEFAULT", "k8s", "coe", "nsx_node_agent", "nsx_kube_proxy"];
+
+/// Each is a section or an option.
+pub const AGENT_RESTARTS_ON: [&str; 9] = [
+    "DEFAULT",
+    "nsx_node_agent",
+    "nsx_kube_proxy",
+    "k8s.apiserver_host_ip",
+    "k8s.apiserver_host_port",
+    "k8s.client_token_file",
+    "k8s.ca_file",
+    "k8s.enable_hostport_snat",
+    "coe.connect_retry_timeout",
+];
+
+pub const BOOTSTRAP_RESTARTS_ON: [&str; 8] = [
+    "DEFAULT.log_dir",
+    "DEFAULT.log_file",
+    "DEFAULT.log_rotation_file_max_mb",
+    "DEFAULT.log_rotation_backup_count",
+    "nsx_node_agent.enable_ipv6",
+    "nsx_node_agent.use_nsx_ovs_kernel_module",
+    "nsx_node_agent.ovs_uplink_port",
+    "nsx_node_agent.mtu",
+];
+
+/// NCP's, but not for a cluster that this operator runs.
+pub const DROPPED: [&str; 23] = [
+    "coe.node_type",
+    "k8s.enable_ip_pool_crd",
+    "k8s.enable_lb_monitor_crd",
+    "k8s.enable_lb_vs_statistics_monitor",
+    "k8s.enable_nsxnetworkconfig_crd",
+    "k8s.enable_routeset_crd",
+    "k8s.enable_vm_crd",
+    "k8s.enable_vnet_crd",
+    "k8s.ip_usage_alarm_threshold",
+    "k8s.lb_statistic_monitor_interval",
+    "k8s.network_info_resync_period",
+    "nsx_v3.bottom_firewall_section_marker",
+    "nsx_v3.configure_t0_redistribution",
+    "nsx_v3.dlb_l4_persistence",
+    "nsx_v3.enforcement_point",
+    "nsx_v3.multi_t0",
+    "nsx_v3.search_node_tag_on",
+    "nsx_v3.single_tier_sr_topology",
+    "nsx_v3.top_firewall_section_marker",
+    "nsx_v3.vif_app_id_type",
+    "vc.https_port",
+    "vc.sso_domain",
+    "vc.vc_endpoint",
+];
+
+/// One key of one Secret.
+pub struct Credential {
+    pub secret: &'static str,
+    pub key: &'static str,
+    /// Where NCP finds it, beneath `/etc/nsx-ujo`.
+    pub path: &'static str,
+    /// The option that tells it so.
+    pub option: &'static str,
+    /// Where early releases took it from, in base64.
+    pub early_option: &'static str,
+}
+
+pub const NSX_SECRET: &str = "nsx-secret";
+pub const SECRETS: [&str; 2] = [NSX_SECRET, "lb-secret"];
+
+const fn credential(
+    secret: usize,
+    key: &'static str,
+    path: &'static str,
+    option: &'static str,
+    early_option: &'static str,
+) -> Credential {
+    Credential { secret: SECRETS[secret], key, path, option, early_option }
+}
+
+pub const CREDENTIALS: [Credential; 5] = [
+    credential(0, "tls.crt", "nsx-cert/tls.crt", "nsx_v3.nsx_api_cert_file", "operator.nsx_api_cert"),
+    credential(0, "tls.key", "nsx-cert/tls.key", "nsx_v3.nsx_api_private_key_file", "operator.nsx_api_private_key"),
+    credential(0, "tls.ca", "nsx-cert/tls.ca", "nsx_v3.ca_file", "operator.nsx_ca"),
+    credential(1, "tls.crt", "lb-cert/tls.crt", "nsx_v3.lb_default_cert_path", "operator.lb_default_cert"),
+    credential(1, "tls.key", "lb-cert/tls.key", "nsx_v3.lb_priv_key_path", "operator.lb_priv_key"),
+];

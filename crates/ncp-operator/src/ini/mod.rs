@@ -1,0 +1,83 @@
+//! INI files as oslo.config reads them, which is how NCP does.
+
+mod parse;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub use self::parse::{Dialect, Parsed};
+pub use self::value::{boolean, is_secret};
+
+pub const MASK: &str = "********";
+
+/// Values by section and key. `$name` is not expanded.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Ini(BTreeMap<String, BTreeMap<String, String>>);
+
+impl Ini {
+    /// An option is named `section.key`. An empty value is an absent one.
+    pub fn get(&self, option: &str) -> Option<&str> {
+        let (section, key) = option.split_once('.')?;
+        self.0.get(section)?.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn set(&mut self, option: &str, value: &str) {
+        let (section, key) = option.split_once('.').unwrap_or(("DEFAULT", option));
+        self.0.entry(section.to_owned()).or_default().insert(key.to_owned(), value.to_owned());
+    }
+
+    pub fn remove(&mut self, option: &str) -> Option<String> {
+        let (section, key) = option.split_once('.')?;
+        self.0.get_mut(section)?.remove(key)
+    }
+
+    /// The sections that hold anything.
+    pub fn sections(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|(_, keys)| !keys.is_empty()).map(|(section, _)| section.as_str())
+    }
+
+    pub fn options(&self) -> impl Iterator<Item = String> {
+        self.0.iter().flat_map(|(section, keys)| keys.keys().map(move |key| format!("{section}.{key}")))
+    }
+
+    /// These sections alone, even the empty ones.
+    pub fn only(&self, sections: &[&str]) -> Self {
+        Self(sections.iter().map(|name| (name.to_string(), self.0.get(*name).cloned().unwrap_or_default())).collect())
+    }
+
+    pub fn masked(mut self) -> Self {
+        let values = self.0.values_mut().flatten().filter(|(key, value)| is_secret(key) && !value.is_empty());
+        values.for_each(|(_, value)| *value = MASK.to_owned());
+        self
+    }
+}
+
+/// `[DEFAULT]` comes first, since every other section is in lower case.
+impl fmt::Display for Ini {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (section, keys)) in self.0.iter().enumerate() {
+            writeln!(f, "{}[{section}]", if index == 0 { "" } else { "\n" })?;
+            for (key, value) in keys {
+                let mut lines = value.split('\n');
+                let first = lines.next().unwrap_or_default();
+                let quote = match parse::value(first, Dialect::Typed) {
+                    (read, false) if read == first => "",
+                    _ if first.contains('"') => "'",
+                    _ => "\"",
+                };
+                writeln!(f, "{key} ={}{quote}{first}{quote}", if first.is_empty() { "" } else { " " })?;
+                lines.try_for_each(|line| writeln!(f, "    {line}"))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Ini {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.clone().masked().0.fmt(f)
+    }
+}

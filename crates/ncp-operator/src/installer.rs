@@ -1,0 +1,264 @@
+//! The loop that keeps the install's objects as planned, and reports on the whole.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::jiff::Timestamp;
+use operator_kit::backoff;
+use operator_kit::cluster::{KubeError, KubeErrorKind};
+use operator_kit::events::Severity;
+use operator_kit::metrics::CountedObject;
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use crate::controller::Shared;
+use crate::finding::{Finding, Reason};
+use crate::objects::{Id, text};
+use crate::plan::{self, Action, Change, Options, Site, Stage};
+use crate::ports::Tagging;
+use crate::status::{self, Health};
+
+/// `kubectl apply` of several inputs should cause one restart, not one each.
+const GATHER: Duration = Duration::from_millis(200);
+/// How often an object is read while it cannot be watched.
+const POLL: Duration = Duration::from_secs(5);
+
+pub struct Installer<'s> {
+    shared: &'s Shared<'s>,
+    /// What the rollout waits for, and since when.
+    progress: Option<(Vec<String>, Instant)>,
+    /// The findings, or in a dry run the changes, that have been announced.
+    said: BTreeSet<String>,
+    _counted: Option<CountedObject>,
+}
+
+/// How a pass ended.
+enum Outcome {
+    Done,
+    /// Something has been written, or has changed under us.
+    Again,
+    Failed,
+}
+
+impl<'s> Installer<'s> {
+    pub fn new(shared: &'s Shared<'s>) -> Self {
+        Self { shared, progress: None, said: BTreeSet::new(), _counted: None }
+    }
+
+    pub async fn run(mut self) {
+        let Shared { store, flags, metrics, readiness, .. } = self.shared;
+        let (mut failures, mut repeats, mut next_resync) = (0, 0, Instant::now());
+        loop {
+            let began = Instant::now();
+            let outcome = self.pass().await.unwrap_or_else(|error| {
+                tracing::warn!("nothing is changed: {error}");
+                readiness.set(false);
+                Outcome::Failed
+            });
+            (failures, repeats) = match outcome {
+                Outcome::Done => (0, 0),
+                Outcome::Again => (failures, repeats + 1),
+                Outcome::Failed => (failures + 1, 0),
+            };
+            let wait = match outcome {
+                // Past a few rounds, someone is undoing our writes.
+                Outcome::Again if repeats > 5 => {
+                    sleep(backoff::delay(repeats - 5)).await;
+                    continue;
+                }
+                Outcome::Again => continue,
+                Outcome::Failed => backoff::delay(failures),
+                Outcome::Done if store.is_all_watched() => Duration::MAX,
+                Outcome::Done => POLL,
+            };
+            if began >= next_resync {
+                next_resync = began + flags.common.resync_interval;
+                metrics.swept(began.elapsed());
+            }
+            let hangs_in =
+                self.progress.as_ref().and_then(|(_, since)| flags.rollout_timeout.checked_sub(since.elapsed()));
+            let wait =
+                wait.min(hangs_in.unwrap_or(Duration::MAX)).min(next_resync.saturating_duration_since(Instant::now()));
+            if timeout(wait, store.changed.notified()).await.is_ok() {
+                sleep(GATHER).await;
+            }
+        }
+    }
+
+    async fn pass(&mut self) -> Result<Outcome, KubeError> {
+        let Shared { store, site, flags, .. } = self.shared;
+        let began = Instant::now();
+        store.catch_up().await?;
+        self.shared.readiness.set(true);
+        let plan =
+            plan::plan(site, &store.objects(), Options { now: Timestamp::now().as_second(), shows_secrets: false });
+        let tagging = Tagging::of(site, plan.inputs.as_ref(), &store.objects());
+        self.shared.tagging.send_if_modified(|old| std::mem::replace(old, tagging) != *old);
+        let mut findings = plan.findings;
+        if flags.common.dry_run {
+            let changes = plan.changes.iter().map(|change| format!("dry run: {}: {}", change.id, change.summary));
+            let lines: BTreeSet<_> = changes.chain(findings.iter().map(ToString::to_string)).collect();
+            lines.difference(&self.said).for_each(|line| tracing::info!("{line}"));
+            self.said = lines;
+            return Ok(Outcome::Done);
+        }
+
+        let outcome = self.apply(&plan.changes, &mut findings).await?;
+        if let Outcome::Again = outcome {
+            // A removed network is a finding only until it has been applied.
+            self.announce(&findings, false).await;
+            return Ok(outcome);
+        }
+        let progress = status::progress(&store.objects());
+        findings.extend(self.hung(&progress));
+        findings.extend(self.shared.port_findings.borrow().iter().cloned());
+        findings.sort_by_key(|finding| finding.reason);
+        self.announce(&findings, true).await;
+        let blocker = findings.iter().find(|finding| finding.blocks()).map(|finding| finding.reason.name());
+        let not_ready = blocker.or((!progress.is_empty()).then_some("Deploying"));
+        self._counted = Some(self.shared.metrics.count_object(not_ready));
+        self.shared.metrics.reconciled(began.elapsed(), not_ready);
+        Ok(match self.report(&findings, &progress).await {
+            Ok(()) => outcome,
+            Err((id, error)) if is_outdated(&error) => store.read(&id).await.map(|()| Outcome::Again)?,
+            Err((id, error)) => {
+                tracing::warn!("{id}: {error}");
+                Outcome::Failed
+            }
+        })
+    }
+
+    async fn apply(&self, changes: &[Change], findings: &mut Vec<Finding>) -> Result<Outcome, KubeError> {
+        let is_takeover = changes.iter().any(|change| change.stage == Stage::Takeover);
+        let mut failed = BTreeSet::new();
+        for change @ Change { id, stage, summary, .. } in
+            changes.iter().filter(|it| !is_takeover || it.stage == Stage::Takeover)
+        {
+            if *stage == Stage::Workloads && failed.contains(&Stage::Configuration) {
+                continue;
+            }
+            match self.shared.store.write(id, &change.action).await {
+                Ok(()) if change.restarts.is_empty() => {
+                    self.publish(Severity::Normal, "Applied", &format!("{id}: {summary}")).await
+                }
+                Ok(()) => self.publish(Severity::Normal, "Restarting", &format!("{id}: {summary}")).await,
+                Err(error)
+                    if error.kind == KubeErrorKind::Conflict
+                        || (is_outdated(&error) && matches!(change.action, Action::Update(_))) =>
+                {
+                    return self.shared.store.read(id).await.map(|()| Outcome::Again);
+                }
+                Err(error) => {
+                    let reason = if *stage == Stage::Network {
+                        Reason::UpdateNetworkStatusError
+                    } else {
+                        Reason::ApplyObjectsError
+                    };
+                    findings.push(Finding::new(reason, error.to_string()).about(id));
+                    failed.insert(*stage);
+                }
+            }
+        }
+        Ok(match (failed.is_empty(), changes.is_empty()) {
+            (false, _) => Outcome::Failed,
+            (true, false) => Outcome::Again,
+            (true, true) => Outcome::Done,
+        })
+    }
+
+    fn hung(&mut self, progress: &[String]) -> Option<Finding> {
+        let Shared { flags, .. } = self.shared;
+        if self.progress.as_ref().is_none_or(|(before, _)| before != progress) {
+            self.progress = (!progress.is_empty()).then(|| (progress.to_vec(), Instant::now()));
+        }
+        let (_, since) = self.progress.as_ref()?;
+        let lines = progress.join("; ");
+        let finding = Finding::new(
+            Reason::RolloutHung,
+            format!("no progress for {:?}: {lines}; see the pods in nsx-system", flags.rollout_timeout),
+        );
+        // A restart of the operator does not make a hung rollout well for another ten minutes.
+        let was_hung =
+            self.conditions().iter().any(|it| it.type_ == "Degraded" && it.message.contains(&finding.message));
+        let has_begun = !lines.contains("does not exist");
+        (has_begun && (was_hung || since.elapsed() >= flags.rollout_timeout)).then_some(finding)
+    }
+
+    fn conditions(&self) -> Vec<crate::install::Condition> {
+        let (objects, ids) = (self.shared.store.objects(), [self.shared.site.install(), Site::cluster_operator()]);
+        ids.iter().filter_map(|id| objects.get(id)).flat_map(status::conditions_of).collect()
+    }
+
+    async fn report(&self, findings: &[Finding], progress: &[String]) -> Result<(), (Id, KubeError)> {
+        let Shared { store, site, .. } = self.shared;
+        let health = Health {
+            findings,
+            progress,
+            is_available: progress.is_empty()
+                || self.conditions().iter().any(|it| it.type_ == "Available" && it.status == "True"),
+            is_openshift: site.is_openshift(),
+            now: Timestamp::now().strftime("%FT%TZ").to_string(),
+        };
+        let id = site.install();
+        let restated = store.objects().get(&id).and_then(|live| health.install(live));
+        if let Some(install) = restated {
+            store.write_status(&id, &install).await.map_err(|error| (id, error))?;
+        }
+        let (id, empty) = Site::cluster_operator().with(json!({"spec": {}}));
+        if site.is_openshift() && !store.objects().contains_key(&id) {
+            match store.write(&id, &Action::Create(empty)).await {
+                // Early in an installation its CRD is not there yet.
+                Err(error) if error.kind == KubeErrorKind::NotFound => return Ok(()),
+                result => result.map_err(|error| (id.clone(), error))?,
+            }
+        }
+        let restated = store.objects().get(&id).and_then(|live| health.cluster_operator(live, &site.namespace));
+        match restated {
+            Some(operator) => store.write_status(&id, &operator).await.map_err(|error| (id, error)),
+            None => Ok(()),
+        }
+    }
+
+    /// Each finding once, for as long as it lasts. `is_complete`: there are no others.
+    async fn announce(&mut self, findings: &[Finding], is_complete: bool) {
+        let stated = self.conditions();
+        let is_news = |it: &&Finding| {
+            !self.said.contains(&it.message) && !stated.iter().any(|old| old.message.contains(&it.message))
+        };
+        for finding in findings.iter().filter(is_news).take(20) {
+            self.publish(finding.reason.severity(), finding.reason.name(), &finding.message).await;
+        }
+        self.said.retain(|_| !is_complete);
+        self.said.extend(findings.iter().map(|finding| finding.message.clone()));
+    }
+
+    /// The Event is about the NcpInstall, or without one about the ConfigMap.
+    async fn publish(&self, severity: Severity, reason: &str, message: &str) {
+        match severity {
+            Severity::Normal => tracing::info!(reason, "{message}"),
+            Severity::Warning => tracing::warn!(reason, "{message}"),
+        }
+        let Shared { store, site, events, .. } = self.shared;
+        let subject = [site.install(), site.config_map()].iter().find_map(|id| {
+            let object = store.objects().get(id)?.clone();
+            let [api_version, kind, uid] = [&object["apiVersion"], &object["kind"], &object["metadata"]["uid"]]
+                .map(|it| Some(text(it).to_owned()));
+            Some(ObjectReference {
+                api_version,
+                kind,
+                uid,
+                name: Some(id.name.clone()),
+                namespace: id.namespace.clone(),
+                ..Default::default()
+            })
+        });
+        if let Some(subject) = subject {
+            events.publish(subject, severity, reason, message).await;
+        }
+    }
+}
+
+fn is_outdated(error: &KubeError) -> bool {
+    matches!(error.kind, KubeErrorKind::Conflict | KubeErrorKind::NotFound)
+}

@@ -1,0 +1,98 @@
+//! Installs and runs VMware's NSX Container Plugin (NCP), and restarts only what must restart.
+//!
+//! [`controller`] runs three loops that never wait for each other: [`installer`] keeps the
+//! [`objects`] as [`plan`] says, [`nodes`] keeps each node's condition, and [`ports`] its tags in [`nsx`].
+
+mod bundle;
+mod config;
+mod controller;
+mod finding;
+mod flags;
+mod flavour;
+mod ini;
+mod install;
+mod installer;
+mod nodes;
+mod nsx;
+mod objects;
+mod offline;
+mod plan;
+mod ports;
+mod preview;
+mod status;
+mod store;
+mod tags;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use operator_kit::cli::{self, Exit, Output};
+use operator_kit::logging;
+
+use crate::flags::Flags;
+
+#[derive(Parser)]
+#[command(version, about, long_about = None, after_help = cli::EXIT_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller (the default)
+    Run,
+    /// Show what `run` would change and restart now, and what is blocked; writes nothing
+    Plan {
+        /// Plan as if this ncp.ini or ConfigMap had been applied, without asking NSX; - is standard input
+        #[arg(short = 'f', long, value_name = "FILE")]
+        filename: Option<PathBuf>,
+        /// How to print the plan
+        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+        output: Output,
+        /// Print passwords
+        #[arg(long)]
+        show_secrets: bool,
+    },
+    /// Check an ncp.ini or a ConfigMap; needs no cluster
+    Validate {
+        /// - is standard input
+        file: PathBuf,
+        /// How to print the result
+        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+        output: Output,
+    },
+    /// Print what an ncp.ini or a ConfigMap would install; needs no cluster
+    Render {
+        /// - is standard input
+        file: PathBuf,
+        /// What to print
+        #[arg(short, long, value_name = "FORMAT", default_value = "yaml", ignore_case = true)]
+        output: offline::Rendering,
+        /// Print passwords and keys
+        #[arg(long)]
+        show_secrets: bool,
+    },
+    /// Print the NcpInstall CustomResourceDefinition
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, mut flags } = cli::parse(flags::DEFAULTS);
+    logging::init(env!("CARGO_CRATE_NAME"), flags.common.log_format, flags.common.log_level);
+    flags.common.predecessor.also_in(&flags.watch_namespace);
+    cli::execute(async {
+        match command.unwrap_or(Command::Run) {
+            Command::Run => controller::run(&flags).await,
+            Command::Plan { filename, output, show_secrets } => {
+                preview::print(&flags, filename.as_deref(), output, show_secrets).await
+            }
+            Command::Validate { file, output } => offline::validate(&flags, &file, output),
+            Command::Render { file, output, show_secrets } => offline::render(&flags, &file, output, show_secrets),
+            Command::Crds => cli::print_crd::<install::NcpInstall>().map(|()| Exit::Clean),
+        }
+    })
+}

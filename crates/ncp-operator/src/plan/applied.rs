@@ -1,0 +1,102 @@
+//! What the running pods were started with.
+//!
+//! Each workload carries a [`Record`] of it, outside its pod template so that writing it restarts
+//! nothing. It changes in the same write as the restart, so a crash cannot lose one.
+
+use std::collections::BTreeMap;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::config::options::{AGENT_RESTARTS_ON, BOOTSTRAP_RESTARTS_ON, NCP_SECTIONS};
+use crate::config::{Config, Keys};
+use crate::ini::{Dialect, Ini};
+use crate::objects::{INI_KEY, Kind, Objects, Workload, text};
+
+pub const ANNOTATION: &str = "ncp.fairlead.dev/applied";
+/// The pod annotation through which the predecessor restarts, and so we do too.
+pub const STAMP: &str = "updateTimeStamp";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// A digest of the settings that restart this workload.
+    pub settings: String,
+    /// The pods' [`STAMP`]. With another, someone else has restarted them since, and `settings` is void.
+    pub stamp: String,
+    pub immutable: BTreeMap<String, String>,
+    pub placement: Placement,
+}
+
+/// Where replicas, tolerations and the node selector come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Placement {
+    /// The NcpInstall.
+    Stated,
+    /// The defaults of early releases.
+    Default,
+    /// The workloads themselves, which were taken over without an NcpInstall.
+    Found,
+}
+
+impl Record {
+    pub fn of(workload: &Value) -> Option<Self> {
+        serde_json::from_str(text(&workload["metadata"]["annotations"][ANNOTATION])).ok()
+    }
+
+    pub fn store(&self, workload: &mut Value) {
+        workload["metadata"]["annotations"][ANNOTATION] = json!(self).to_string().into();
+    }
+}
+
+pub fn stamp(workload: &Value) -> &str {
+    text(&workload["spec"]["template"]["metadata"]["annotations"][STAMP])
+}
+
+fn any_record(objects: &Objects) -> Option<Record> {
+    Workload::ALL.into_iter().find_map(|workload| Record::of(objects.get(&workload.id())?))
+}
+
+pub fn placement(objects: &Objects) -> Option<Placement> {
+    any_record(objects).map(|record| record.placement)
+}
+
+/// From a record if there is one, since a ConfigMap may have been edited or deleted.
+pub fn immutable(objects: &Objects) -> BTreeMap<String, String> {
+    let recorded = any_record(objects).map(|record| record.immutable);
+    recorded.or_else(|| Some(config(objects, Workload::Ncp)?.immutable())).unwrap_or_default()
+}
+
+/// What a pod of this workload would read if it started now.
+pub fn config(objects: &Objects, workload: Workload) -> Option<Config> {
+    let file = objects.get(&Kind::ConfigMap.named(workload.config_map()))?["data"][INI_KEY].as_str()?;
+    let parsed = Ini::parse(file, Dialect::Exact);
+    let keys = Keys::read(|name| objects.get(&Kind::Secret.named(name)));
+    (parsed.errors.is_empty() && parsed.ini.options().next().is_some()).then_some(Config { ini: parsed.ini, keys })
+}
+
+/// The settings whose change restarts a workload, by name, each in its one spelling.
+pub fn settings(config: &Config, workload: Workload) -> BTreeMap<String, String> {
+    let scope: &[&str] = match workload {
+        Workload::Ncp => &NCP_SECTIONS,
+        Workload::Bootstrap => &BOOTSTRAP_RESTARTS_ON,
+        Workload::Agent => &AGENT_RESTARTS_ON,
+    };
+    let is_in_scope = |option: &String| scope.iter().any(|it| it == option || option.split('.').next() == Some(it));
+    let options = config
+        .ini
+        .options()
+        .filter(is_in_scope)
+        .filter_map(|option| Some((option.clone(), config.ini.meaning(&option)?)));
+    let keys = config.keys.0.iter().filter(|_| workload == Workload::Ncp);
+    options
+        .chain(keys.map(|((secret, key), bytes)| (format!("{key} in Secret {secret}"), BASE64_STANDARD.encode(bytes))))
+        .collect()
+}
+
+/// Stored in [`Record`]s: a release that computed it differently would restart every pod.
+pub fn settings_digest(config: &Config, workload: Workload) -> String {
+    let digest = digest(&SHA256, json!(settings(config, workload)).to_string().as_bytes());
+    digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,179 @@
+//! Decides what to create, repair and restart. No I/O, clock or randomness.
+
+pub mod applied;
+mod inputs;
+mod repair;
+mod rollout;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Value, json};
+
+pub use self::inputs::Inputs;
+use crate::config::options::SECRETS;
+use crate::finding::Finding;
+use crate::flavour::Flavour;
+use crate::objects::{self, Blueprint, Id, Kind, Objects, SHARED_CRD, Workload};
+
+/// What the operator's own pod says.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// Or why it is unknown.
+    pub flavour: Result<Flavour, String>,
+    /// Where the inputs are.
+    pub namespace: String,
+    pub image: String,
+    pub proxy: Vec<(String, String)>,
+}
+
+impl Site {
+    pub fn is_openshift(&self) -> bool {
+        self.flavour == Ok(Flavour::OpenShift)
+    }
+
+    pub fn config_map(&self) -> Id {
+        Kind::ConfigMap.in_namespace(&self.namespace, "nsx-ncp-operator-config")
+    }
+
+    pub fn install(&self) -> Id {
+        Kind::NcpInstall.in_namespace(&self.namespace, "ncp-install")
+    }
+
+    pub fn network() -> Id {
+        Kind::Network.named("cluster")
+    }
+
+    pub fn cluster_operator() -> Id {
+        Kind::ClusterOperator.named("nsx-ncp")
+    }
+
+    /// Every object that is read or written.
+    pub fn ids(&self) -> Vec<Id> {
+        let mut ids = vec![self.config_map(), self.install()];
+        ids.extend(SECRETS.map(|name| Kind::Secret.in_namespace(&self.namespace, name)));
+        ids.extend([Self::network(), Self::cluster_operator()].into_iter().filter(|_| self.is_openshift()));
+        ids.extend(self.flavour.iter().copied().flat_map(objects::ids));
+        ids
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Seconds since 1970.
+    pub now: i64,
+    pub shows_secrets: bool,
+}
+
+/// In the order of applying.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Nothing else is written in a pass that has any of these.
+    Takeover,
+    Support,
+    /// If one of these fails, no workload is touched: its pods would start on the old configuration.
+    Configuration,
+    Workloads,
+    Network,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Create(Value),
+    /// The whole object, with the version that it was made from.
+    Update(Value),
+    /// For a field that cannot be updated.
+    Recreate(Value),
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub id: Id,
+    pub stage: Stage,
+    pub action: Action,
+    pub summary: String,
+    /// Why pods restart, if they do.
+    pub restarts: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub changes: Vec<Change>,
+    pub findings: Vec<Finding>,
+    /// If they are valid.
+    pub inputs: Option<Inputs>,
+}
+
+pub fn plan(site: &Site, objects: &Objects, options: Options) -> Plan {
+    let mut findings = Vec::new();
+    let inputs = Inputs::read(site, objects, &mut findings).filter(|_| !findings.iter().any(Finding::blocks));
+    let mut changes = inputs.as_ref().map(|inputs| changes(site, inputs, objects, options)).unwrap_or_default();
+    changes.sort_by_key(|change| change.stage);
+    findings.sort_by_key(|finding| finding.reason);
+    Plan { changes, findings, inputs }
+}
+
+fn changes(site: &Site, inputs: &Inputs, objects: &Objects, options: Options) -> Vec<Change> {
+    let network = objects.get(&Site::network()).filter(|_| site.is_openshift());
+    let owned = |mut object: Value| {
+        if let Some(uid) = network.and_then(|network| network["metadata"]["uid"].as_str()) {
+            let api_version = Kind::Network.resource().api_version;
+            let owner = json!({"apiVersion": api_version, "kind": "Network", "name": "cluster", "uid": uid, "controller": true});
+            object["metadata"]["ownerReferences"] = json!([owner]);
+        }
+        object
+    };
+    let mut changes = Vec::new();
+    for (stage, wanted) in [
+        (Stage::Support, objects::support(inputs.flavour)),
+        (Stage::Configuration, objects::configuration(&inputs.config)),
+    ] {
+        for (id, wanted) in wanted {
+            let planned = keep(&id, objects.get(&id), owned(wanted));
+            changes.extend(planned.map(|(action, summary)| Change {
+                id,
+                stage,
+                action,
+                summary,
+                restarts: Vec::new(),
+            }));
+        }
+    }
+    let Inputs { flavour, config, install, .. } = inputs;
+    let blueprint = Blueprint { flavour: *flavour, image: &site.image, proxy: &site.proxy, config, install };
+    for workload in Workload::ALL {
+        changes.extend(rollout::changes(workload, owned(blueprint.workload(workload)), inputs, objects, options));
+    }
+    changes.extend(network.and_then(|network| network_status(inputs, network)));
+    changes
+}
+
+fn keep(id: &Id, live: Option<&Value>, mut wanted: Value) -> Option<(Action, String)> {
+    let Some(mut live) = live.cloned() else {
+        if id.kind == Kind::Namespace {
+            // Only on creation: afterwards the level is the administrator's to choose.
+            wanted["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "privileged".into();
+        }
+        return Some((Action::Create(wanted), "create".into()));
+    };
+    if live["roleRef"] != wanted["roleRef"] {
+        return Some((Action::Recreate(wanted), "recreate, for its roleRef".into()));
+    }
+    let changed = if id.name == SHARED_CRD { Vec::new() } else { repair::repair(id.kind, &mut live, &wanted) };
+    (!changed.is_empty()).then(|| (Action::Update(live), format!("update {}", changed.join(", "))))
+}
+
+/// A Network has no status subresource.
+fn network_status(inputs: &Inputs, live: &Value) -> Option<Change> {
+    let patch = inputs.network.as_ref()?.status_patch(&live["status"], inputs.config.mtu()?);
+    let summary = format!("set the status: {}", patch.keys().cloned().collect::<Vec<_>>().join(", "));
+    let mut network = live.clone();
+    patch.into_iter().for_each(|(field, value)| network["status"][field] = value);
+    (network != *live).then(|| Change {
+        id: Site::network(),
+        stage: Stage::Network,
+        action: Action::Update(network),
+        summary,
+        restarts: Vec::new(),
+    })
+}

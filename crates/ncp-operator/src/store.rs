@@ -1,0 +1,136 @@
+//! The thirty or so objects of an install, each watched by its name, so that RBAC can name them too.
+//!
+//! An object whose watch is down, or whose CRD has not arrived, is read directly instead.
+
+use std::cell::{Ref, RefCell};
+use std::collections::BTreeSet;
+use std::pin::pin;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use kube::Client;
+use kube::api::{DeleteParams, DynamicObject, PostParams};
+use kube::runtime::watcher::{Config, Event};
+use operator_kit::cluster::{self, KubeError};
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use crate::objects::{Id, Objects, text};
+use crate::plan::Action;
+
+const FIELD_MANAGER: &str = "nsx-ncp-operator";
+
+pub struct Store {
+    client: Client,
+    ids: Vec<Id>,
+    objects: RefCell<Objects>,
+    watched: RefCell<BTreeSet<Id>>,
+    pub changed: Notify,
+}
+
+impl Store {
+    pub fn new(client: Client, ids: Vec<Id>) -> Self {
+        Self { client, ids, objects: RefCell::default(), watched: RefCell::default(), changed: Notify::new() }
+    }
+
+    pub fn objects(&self) -> Ref<'_, Objects> {
+        self.objects.borrow()
+    }
+
+    pub fn is_all_watched(&self) -> bool {
+        self.ids.iter().all(|id| self.watched.borrow().contains(id))
+    }
+
+    pub async fn watch(&self) {
+        join_all(self.ids.iter().map(|id| self.watch_one(id))).await;
+    }
+
+    async fn watch_one(&self, id: &Id) {
+        let by_name = Config::default().fields(&format!("metadata.name={}", id.name));
+        let mut events = pin!(cluster::watch_only(id.api(&self.client), by_name, id.to_string()));
+        let mut listed = None;
+        while let Some(event) = events.next().await {
+            match event {
+                None | Some(Event::Init) => {
+                    listed = None;
+                    self.watched.borrow_mut().remove(id);
+                    continue;
+                }
+                Some(Event::InitApply(object)) => listed = Some(object),
+                Some(Event::InitDone) => {
+                    self.set(id, listed.take());
+                    self.watched.borrow_mut().insert(id.clone());
+                }
+                Some(Event::Apply(object) | Event::Delete(object)) if self.has_newer(id, &object) => continue,
+                Some(Event::Apply(object)) => self.set(id, Some(object)),
+                Some(Event::Delete(_)) => self.set(id, None),
+            }
+            self.changed.notify_one();
+        }
+    }
+
+    /// Reads whatever no watch keeps current.
+    pub async fn catch_up(&self) -> Result<(), KubeError> {
+        let unwatched: Vec<_> = self.ids.iter().filter(|id| !self.watched.borrow().contains(id)).collect();
+        join_all(unwatched.into_iter().map(|id| self.read(id))).await.into_iter().collect()
+    }
+
+    pub async fn read(&self, id: &Id) -> Result<(), KubeError> {
+        let found = cluster::find("read the install", id.api(&self.client).get(&id.name)).await?;
+        if found.as_ref().is_none_or(|object| !self.has_newer(id, object)) {
+            self.set(id, found);
+        }
+        Ok(())
+    }
+
+    pub async fn write(&self, id: &Id, action: &Action) -> Result<(), KubeError> {
+        let (api, params) =
+            (id.api(&self.client), PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() });
+        let (Action::Create(object) | Action::Update(object) | Action::Recreate(object)) = action;
+        let typed = async || serde_json::from_value::<DynamicObject>(object.clone()).map_err(kube::Error::SerdeError);
+        if let Action::Recreate(_) = action {
+            cluster::find("delete it", api.delete(&id.name, &DeleteParams::default())).await?;
+        }
+        let written = match action {
+            Action::Update(_) => {
+                cluster::call("update it", async { api.replace(&id.name, &params, &typed().await?).await }).await?
+            }
+            _ => cluster::call("create it", async { api.create(&params, &typed().await?).await }).await?,
+        };
+        self.keep(id, written);
+        Ok(())
+    }
+
+    pub async fn write_status(&self, id: &Id, object: &Value) -> Result<(), KubeError> {
+        let (api, params) =
+            (id.api(&self.client), PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() });
+        self.keep(
+            id,
+            cluster::call("write the status", api.replace_subresource("status", &id.name, &params, object)).await?,
+        );
+        Ok(())
+    }
+
+    fn keep(&self, id: &Id, object: DynamicObject) {
+        if !self.has_newer(id, &object) {
+            self.set(id, Some(object));
+        }
+    }
+
+    fn has_newer(&self, id: &Id, object: &DynamicObject) -> bool {
+        let version = object.metadata.resource_version.as_deref().unwrap_or_default();
+        self.objects()
+            .get(id)
+            .is_some_and(|known| cluster::is_older(version, text(&known["metadata"]["resourceVersion"])))
+    }
+
+    fn set(&self, id: &Id, object: Option<DynamicObject>) {
+        let mut objects = self.objects.borrow_mut();
+        objects.remove(id);
+        // A listing leaves out the kind. An update without managedFields keeps them.
+        objects.extend(object.map(|mut object| {
+            object.metadata.managed_fields = None;
+            id.clone().with(json!(object))
+        }));
+    }
+}

@@ -1,0 +1,15 @@
+//! The real binary against a real API server with the real Deployment and DaemonSet controllers,
+//! and the NSX simulator, as the chart's ServiceAccount. Each test has a control plane of its own.
+
+#![cfg(test)]
+
+mod access;
+mod chart;
+mod install;
+mod interop;
+mod nodes;
+mod offline;
+mod ports;
+mod real_files;
+mod restarts;
+mod world;

@@ -1,0 +1,110 @@
+//! Plays the scheduler and every kubelet for one namespace, so that real rollouts finish.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::Router;
+use axum::extract::State;
+use k8s_openapi::jiff::Timestamp;
+use kube::Api;
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use crate::Cluster;
+use crate::https::{Certificate, Host, Shared};
+
+/// It stops when dropped.
+pub struct Kubelet {
+    cluster: Cluster,
+    /// Serves every container's log.
+    host: Host,
+    log: Shared<String>,
+    starts_pods: Arc<AtomicBool>,
+    task: JoinHandle<()>,
+}
+
+impl Kubelet {
+    pub async fn start(cluster: &Cluster, namespace: &str) -> Result<Self> {
+        let (log, starts_pods) = (Shared::<String>::default(), Arc::new(AtomicBool::new(true)));
+        let router = Router::new()
+            .fallback(async |State(log): State<Shared<String>>| log.lock().clone())
+            .with_state(log.clone());
+        let host = Host::serve(0, router, &Certificate::self_signed()?, None).await?;
+        let (pods, nodes, starts) =
+            (cluster.api("v1", "Pod", Some(namespace)), cluster.api("v1", "Node", None), starts_pods.clone());
+        let task = tokio::spawn(async move {
+            loop {
+                // A pod that changed meanwhile gets its turn in the next round.
+                let _raced = tend(&pods, &nodes, starts.load(Ordering::Relaxed)).await;
+                tokio::time::sleep(Duration::from_millis(150)).await;
+            }
+        });
+        Ok(Self { cluster: cluster.clone(), host, log, starts_pods, task })
+    }
+
+    /// Its first address is this kubelet's; `other_addresses` are never dialled.
+    pub async fn add_node(
+        &self,
+        name: &str,
+        provider_id: &str,
+        os_image: &str,
+        other_addresses: &[&str],
+    ) -> Result<()> {
+        let port: u16 = self.host.address.rsplit(':').next().unwrap_or_default().parse()?;
+        let others = other_addresses.iter().map(|address| json!({"type": "ExternalIP", "address": address}));
+        let addresses: Vec<_> =
+            [json!({"type": "InternalIP", "address": "127.0.0.1"})].into_iter().chain(others).collect();
+        let status = json!({"addresses": addresses, "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+            "nodeInfo": {"osImage": os_image}, "conditions": [{"type": "Ready", "status": "True"}]});
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": {"providerID": provider_id}, "status": status});
+        let nodes = self.cluster.api("v1", "Node", None);
+        nodes.create(&Default::default(), &serde_json::from_value(node)?).await?;
+        nodes.patch(name, &PatchParams::default(), &Patch::Merge(json!({"spec": {"taints": null}}))).await?;
+        Ok(())
+    }
+
+    /// While this is off, new pods stay pending on their nodes.
+    pub fn start_pods(&self, is_on: bool) {
+        self.starts_pods.store(is_on, Ordering::Relaxed);
+    }
+
+    pub fn set_log(&self, text: &str) {
+        text.clone_into(&mut self.log.lock());
+    }
+}
+
+impl Drop for Kubelet {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn tend(pods: &Api<DynamicObject>, nodes: &Api<DynamicObject>, starts_pods: bool) -> Result<()> {
+    for pod in pods.list(&ListParams::default()).await? {
+        let (name, spec) = (pod.metadata.name.unwrap_or_default(), &pod.data["spec"]);
+        if pod.metadata.deletion_timestamp.is_some() {
+            pods.delete(&name, &DeleteParams::default().grace_period(0)).await?;
+        } else if spec["nodeName"].is_null() {
+            let pinned = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchFields/0/values/0";
+            let node = match spec.pointer(pinned) {
+                Some(node) => node.clone(),
+                None => {
+                    json!(nodes.list(&ListParams::default().limit(1)).await?.items.first().map(|it| &it.metadata.name))
+                }
+            };
+            let binding =
+                json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"name": node}});
+            pods.create_subresource::<_, Value>("binding", &name, &Default::default(), &binding).await?;
+        } else if starts_pods && pod.data["status"]["phase"] == "Pending" {
+            let state = json!({"running": {"startedAt": Timestamp::now().to_string()}});
+            let running = |it: &Value| json!({"name": it["name"], "image": it["image"], "imageID": "", "ready": true, "restartCount": 0, "state": state});
+            let containers: Vec<_> = spec["containers"].as_array().into_iter().flatten().map(running).collect();
+            let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": containers});
+            pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(json!({"status": status}))).await?;
+        }
+    }
+    Ok(())
+}

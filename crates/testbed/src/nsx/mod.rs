@@ -1,0 +1,141 @@
+//! An NSX Manager cluster over TLS: its inventory, its segment ports, and a search index that can lag.
+
+mod server;
+
+use anyhow::Result;
+use axum::Router;
+use serde_json::{Value, json};
+
+use self::server::Shared;
+use crate::https::{Call, Certificate, Host};
+
+pub const USER: &str = "admin";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// An HTTP status, and an `error_code`.
+    Error(u16, u32),
+    /// An HTTP status, with plain text.
+    Text(u16),
+    /// Someone else updates the port just before the request.
+    Race,
+    /// The request takes effect, and its reply is a gateway timeout.
+    LostReply,
+}
+
+pub struct Settings {
+    pub password: String,
+    pub page_size: usize,
+    pub requests_per_second: usize,
+    /// Hosts that answer, and say that they are not healthy.
+    pub unhealthy: Vec<usize>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { password: "test-only".into(), page_size: 1000, requests_per_second: 100, unhealthy: Vec::new() }
+    }
+}
+
+/// It stops when dropped.
+pub struct Nsx {
+    pub hosts: Vec<Host>,
+    /// Each host has its own.
+    pub certificates: Vec<Certificate>,
+    /// That of the principal identity that it accepts.
+    pub client_certificate: Certificate,
+    shared: Shared,
+}
+
+impl Nsx {
+    pub async fn start(certificates: Vec<Certificate>) -> Result<Self> {
+        let (shared, client_certificate) = (Shared::default(), Certificate::issued_for("ncp")?);
+        let mut hosts = Vec::new();
+        for (index, certificate) in certificates.iter().enumerate() {
+            let router = Router::new().fallback(server::handle).with_state(shared.clone());
+            hosts.push(Host::serve(index, router, certificate, Some(&client_certificate)).await?);
+        }
+        Ok(Self { hosts, certificates, client_certificate, shared })
+    }
+
+    pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
+        change(&mut self.shared.lock().settings);
+    }
+
+    /// Its `external_id` is `vm-<uuid>`.
+    pub fn add_machine(&self, uuid: &str) {
+        let compute_ids = ["moIdOnHost:7".to_owned(), "short".to_owned(), format!("biosUuid:{uuid}")];
+        let machine =
+            json!({"resource_type": "VirtualMachine", "external_id": format!("vm-{uuid}"), "compute_ids": compute_ids});
+        self.shared.lock().machines.push(machine);
+    }
+
+    /// One without an attachment is on no NSX segment.
+    pub fn add_interface(&self, uuid: &str, attachment: Option<&str>) {
+        let mut interface = json!({"resource_type": "VirtualNetworkInterface", "owner_vm_id": format!("vm-{uuid}")});
+        attachment.into_iter().for_each(|id| interface["lport_attachment_id"] = id.into());
+        self.shared.lock().interfaces.push(interface);
+    }
+
+    /// `address` is what NSX has seen on it.
+    pub fn add_port(&self, path: &str, attachment: &str, address: &str) {
+        let (parent, id) = path.split_once("/ports/").unwrap_or_default();
+        let port = json!({
+            "resource_type": "SegmentPort", "id": id, "display_name": id, "path": path, "parent_path": parent,
+            "attachment": {"id": attachment, "type": "PARENT", "hyperbus_mode": "ENABLE"},
+            "marked_for_delete": false, "_revision": 0, "_protection": "NOT_PROTECTED",
+        });
+        let mut manager = self.shared.lock();
+        manager.ports.insert(path.to_owned(), port);
+        manager.addresses.insert(path.to_owned(), address.to_owned());
+    }
+
+    /// A machine with one interface on one segment. Returns its port's path.
+    pub fn add_simple_machine(&self, uuid: &str) -> String {
+        let (attachment, path) = (format!("vif-{uuid}"), format!("/infra/segments/nodes/ports/default:{uuid}"));
+        self.add_machine(uuid);
+        self.add_interface(uuid, Some(&attachment));
+        self.add_port(&path, &attachment, "127.0.0.1");
+        path
+    }
+
+    /// Null if there is none.
+    pub fn port(&self, path: &str) -> Value {
+        self.shared.lock().ports.get(path).cloned().unwrap_or_default()
+    }
+
+    /// An administrator sets these fields.
+    pub fn edit_port(&self, path: &str, fields: Value) {
+        if let Some(port) = self.shared.lock().ports.get_mut(path) {
+            fields.as_object().into_iter().flatten().for_each(|(field, value)| port[field] = value.clone());
+            server::revise(port);
+        }
+    }
+
+    pub fn remove_port(&self, path: &str) {
+        self.shared.lock().ports.remove(path);
+    }
+
+    /// While it is frozen, searches show the ports as they were.
+    pub fn freeze_index(&self, is_frozen: bool) {
+        let mut manager = self.shared.lock();
+        manager.frozen_index = is_frozen.then(|| manager.ports.clone());
+    }
+
+    pub fn end_sessions(&self) {
+        self.shared.lock().sessions.clear();
+    }
+
+    /// Fails the next requests whose `METHOD target` contains `text`.
+    pub fn fail(&self, text: &str, times: usize, fault: Fault) {
+        self.shared.lock().faults.add(text, times, fault);
+    }
+
+    pub fn journal(&self) -> Vec<Call> {
+        self.shared.lock().journal.clone()
+    }
+
+    pub fn writes(&self) -> Vec<Call> {
+        self.journal().into_iter().filter(|call| call.method != "GET" && call.target != "/api/session/create").collect()
+    }
+}
