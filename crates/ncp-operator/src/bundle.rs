@@ -39,6 +39,13 @@ fn inputs(yaml: &str, site: &Site) -> Result<Objects> {
             "Secret" if SECRETS.contains(&name) => Kind::Secret.in_namespace(&site.namespace, name),
             "NcpInstall" if name == site.install().name => site.install(),
             "Network" if text(&object["apiVersion"]).starts_with("config.openshift.io/") => Site::network(),
+            "ConfigMap" if object["data"].get(INI_KEY).is_some() => {
+                bail!(
+                    "its ConfigMap is named {}, and the operator reads only {}",
+                    operator_kit::text::quoted(name),
+                    site.config_map().name
+                )
+            }
             _ => continue,
         };
         ensure!(objects.insert(id.clone(), object.clone()).is_none(), "it holds {id} twice");

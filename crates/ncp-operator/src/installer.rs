@@ -24,6 +24,9 @@ const GATHER: Duration = Duration::from_millis(200);
 /// How often an object is read while it cannot be watched.
 const POLL: Duration = Duration::from_secs(5);
 
+/// Past so many passes in a row that write, someone is undoing our writes.
+const MOST_REPEATS: u32 = 8;
+
 pub struct Installer<'s> {
     shared: &'s Shared<'s>,
     /// What the rollout waits for, and since when.
@@ -51,7 +54,7 @@ impl<'s> Installer<'s> {
         let (mut failures, mut repeats, mut next_resync) = (0, 0, Instant::now());
         loop {
             let began = Instant::now();
-            let outcome = self.pass().await.unwrap_or_else(|error| {
+            let outcome = self.pass(repeats > MOST_REPEATS).await.unwrap_or_else(|error| {
                 tracing::warn!("nothing is changed: {error}");
                 readiness.set(false);
                 Outcome::Failed
@@ -62,9 +65,8 @@ impl<'s> Installer<'s> {
                 Outcome::Failed => (failures + 1, 0),
             };
             let wait = match outcome {
-                // Past a few rounds, someone is undoing our writes.
-                Outcome::Again if repeats > 5 => {
-                    sleep(backoff::delay(repeats - 5)).await;
+                Outcome::Again if repeats > MOST_REPEATS => {
+                    sleep(backoff::delay(repeats - MOST_REPEATS)).await;
                     continue;
                 }
                 Outcome::Again => continue,
@@ -86,7 +88,7 @@ impl<'s> Installer<'s> {
         }
     }
 
-    async fn pass(&mut self) -> Result<Outcome, KubeError> {
+    async fn pass(&mut self, is_undone: bool) -> Result<Outcome, KubeError> {
         let Shared { store, site, flags, .. } = self.shared;
         let began = Instant::now();
         store.catch_up().await?;
@@ -105,7 +107,12 @@ impl<'s> Installer<'s> {
         }
 
         let outcome = self.apply(&plan.changes, &mut findings).await?;
-        if let Outcome::Again = outcome {
+        if is_undone {
+            let undone = |it: &Change| {
+                Finding::new(Reason::ApplyObjectsError, "something keeps undoing our change").about(&it.id)
+            };
+            findings.extend(plan.changes.iter().map(undone));
+        } else if let Outcome::Again = outcome {
             // A removed network is a finding only until it has been applied.
             self.announce(&findings, false).await;
             return Ok(outcome);
@@ -131,6 +138,17 @@ impl<'s> Installer<'s> {
 
     async fn apply(&self, changes: &[Change], findings: &mut Vec<Finding>) -> Result<Outcome, KubeError> {
         let is_takeover = changes.iter().any(|change| change.stage == Stage::Takeover);
+        // A configuration whose rollout will be refused would reach only the pods that happen to start.
+        let configures = !is_takeover && changes.iter().any(|change| change.stage == Stage::Configuration);
+        for Change { id, action, .. } in changes.iter().filter(|change| configures && change.stage == Stage::Workloads)
+        {
+            if let Action::Update(object) = action
+                && let Some(error) = self.shared.store.objection(id, object).await
+            {
+                findings.push(Finding::new(Reason::ApplyObjectsError, error.to_string()).about(id));
+                return Ok(Outcome::Failed);
+            }
+        }
         let mut failed = BTreeSet::new();
         for change @ Change { id, stage, summary, .. } in
             changes.iter().filter(|it| !is_takeover || it.stage == Stage::Takeover)

@@ -22,7 +22,9 @@ pub fn progress(objects: &Objects) -> Vec<String> {
             }
             _ => (status("desiredNumberScheduled"), status("updatedNumberScheduled"), status("numberAvailable"), 0),
         };
-        if status("observedGeneration") < number("metadata", "generation") {
+        if object["spec"]["paused"] == true {
+            Some(format!("{id} is paused"))
+        } else if status("observedGeneration") < number("metadata", "generation") {
             Some(format!("{id} has a change that is not yet observed"))
         } else if updated < wanted || available < wanted || total > updated {
             Some(format!("{id} has {updated} of {wanted} pods up to date, and {available} available"))

@@ -3,7 +3,7 @@
 //! An object whose watch is down, or whose CRD has not arrived, is read directly instead.
 
 use std::cell::{Ref, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 
 use futures::StreamExt;
@@ -25,12 +25,21 @@ pub struct Store {
     ids: Vec<Id>,
     objects: RefCell<Objects>,
     watched: RefCell<BTreeSet<Id>>,
+    /// The version at which each was last deleted. The reply to an earlier write must not revive it.
+    deleted_at: RefCell<BTreeMap<Id, String>>,
     pub changed: Notify,
 }
 
 impl Store {
     pub fn new(client: Client, ids: Vec<Id>) -> Self {
-        Self { client, ids, objects: RefCell::default(), watched: RefCell::default(), changed: Notify::new() }
+        Self {
+            client,
+            ids,
+            objects: RefCell::default(),
+            watched: RefCell::default(),
+            deleted_at: RefCell::default(),
+            changed: Notify::new(),
+        }
     }
 
     pub fn objects(&self) -> Ref<'_, Objects> {
@@ -53,6 +62,7 @@ impl Store {
             match event {
                 None | Some(Event::Init) => {
                     listed = None;
+                    self.deleted_at.borrow_mut().remove(id);
                     self.watched.borrow_mut().remove(id);
                     continue;
                 }
@@ -63,7 +73,12 @@ impl Store {
                 }
                 Some(Event::Apply(object) | Event::Delete(object)) if self.has_newer(id, &object) => continue,
                 Some(Event::Apply(object)) => self.set(id, Some(object)),
-                Some(Event::Delete(_)) => self.set(id, None),
+                Some(Event::Delete(object)) => {
+                    self.deleted_at
+                        .borrow_mut()
+                        .extend(object.metadata.resource_version.map(|version| (id.clone(), version)));
+                    self.set(id, None);
+                }
             }
             self.changed.notify_one();
         }
@@ -101,6 +116,16 @@ impl Store {
         Ok(())
     }
 
+    /// Asks the API server whether it would find an update invalid.
+    pub async fn objection(&self, id: &Id, object: &Value) -> Option<KubeError> {
+        let (api, params) = (id.api(&self.client), PostParams { dry_run: true, ..PostParams::default() });
+        let object = serde_json::from_value::<DynamicObject>(object.clone()).ok()?;
+        cluster::call("update it", api.replace(&id.name, &params, &object))
+            .await
+            .err()
+            .filter(|it| it.to_string().ends_with("(HTTP 422)"))
+    }
+
     pub async fn write_status(&self, id: &Id, object: &Value) -> Result<(), KubeError> {
         let (api, params) =
             (id.api(&self.client), PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() });
@@ -119,9 +144,11 @@ impl Store {
 
     fn has_newer(&self, id: &Id, object: &DynamicObject) -> bool {
         let version = object.metadata.resource_version.as_deref().unwrap_or_default();
-        self.objects()
-            .get(id)
-            .is_some_and(|known| cluster::is_older(version, text(&known["metadata"]["resourceVersion"])))
+        self.deleted_at.borrow().get(id).is_some_and(|deleted| cluster::is_older(version, deleted))
+            || self
+                .objects()
+                .get(id)
+                .is_some_and(|known| cluster::is_older(version, text(&known["metadata"]["resourceVersion"])))
     }
 
     fn set(&self, id: &Id, object: Option<DynamicObject>) {

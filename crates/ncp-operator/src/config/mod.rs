@@ -12,11 +12,15 @@ use serde_json::Value;
 pub use self::network::Network;
 use self::options::{AGENT_SECTIONS, CREDENTIALS, Credential, DROPPED, NCP_SECTIONS};
 use crate::flavour::Flavour;
-use crate::ini::{Dialect, Ini, Parsed, boolean, is_secret};
+use crate::ini::{Dialect, Ini, Parsed, boolean, is_secret, is_switch};
 
 pub const CLUSTER: &str = "coe.cluster";
 pub const IP_BLOCKS: &str = "nsx_v3.container_ip_blocks";
 pub const MTU: &str = "nsx_node_agent.mtu";
+
+/// We act on these ourselves, so a typing error in one must not pass.
+const STRICT_SWITCHES: [&str; 4] =
+    ["ha.enable", "coe.enable_snat", "nsx_v3.l4_lb_auto_scaling", "nsx_node_agent.use_nsx_ovs_kernel_module"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
@@ -161,25 +165,37 @@ impl Checked {
 
     fn check_values(&mut self) {
         let ini = &self.config.ini;
-        let value = |option| ini.expanded(option).unwrap_or_default();
+        let value = |option: &str| ini.expanded(option).unwrap_or_default();
         if self.config.mtu().is_none() {
-            self.errors.push(format!("{MTU} is {}, and must be a whole number", text::quoted(&value(MTU))));
+            self.errors
+                .push(format!("{MTU} is {}, and must be a whole number from 68 to 65535", text::quoted(&value(MTU))));
         }
-        for option in ["ha.enable", "coe.enable_snat"].into_iter().filter(|option| boolean(&value(option)).is_none()) {
-            self.errors.push(format!("{option} is {}, and must be True or False", text::quoted(&value(option))));
+        for option in ini.options().filter(|option| is_switch(option) && boolean(&value(option)).is_none()).take(20) {
+            let why =
+                format!("{} is {}, and must be True or False", text::one_line(&option), text::quoted(&value(&option)));
+            // Of the others we know only that their names suggest a switch.
+            if STRICT_SWITCHES.contains(&option.as_str()) { self.errors.push(why) } else { self.warnings.push(why) }
         }
+        let folded =
+            ini.options().filter(|option| option.split_once('.').is_some_and(|(_, key)| key != key.to_lowercase()));
+        self.warnings.extend(
+            folded.take(20).map(|option| format!("{} has capitals, and NCP's keys have none", text::quoted(&option))),
+        );
         if ini.get("DEFAULT.log_file").is_some() {
             self.errors
                 .push("DEFAULT.log_file must not be set, since the containers would share it; use log_dir".into());
         }
-        for option in ini.options().filter(|option| ini.has_loose_reference(option)).take(20) {
+        // A workload reads only its own sections.
+        let files = [ini.only(&NCP_SECTIONS), ini.only(&AGENT_SECTIONS)];
+        for option in ini.options().filter(|option| files.iter().any(|file| file.has_loose_reference(option))).take(20)
+        {
             let advice = if is_secret(&option) {
                 "write $$ for each dollar sign"
             } else {
                 "define it, or write $$ for a dollar sign"
             };
             self.warnings.push(format!(
-                "{} has a $name that the file does not define, which may stop NCP; {advice}",
+                "{} has a $name that its workload's file does not define, which may stop NCP; {advice}",
                 text::quoted(&option)
             ));
         }
@@ -188,7 +204,7 @@ impl Checked {
 
 impl Config {
     pub fn mtu(&self) -> Option<u32> {
-        self.ini.expanded(MTU)?.trim().parse().ok().filter(|mtu| *mtu > 0)
+        self.ini.expanded(MTU)?.trim().parse().ok().filter(|mtu| (68..=65_535).contains(mtu))
     }
 
     pub fn has_ha(&self) -> bool {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use self::parse::{Dialect, Parsed};
-pub use self::value::{boolean, is_secret};
+pub use self::value::{boolean, is_secret, is_switch};
 
 pub const MASK: &str = "********";
 
@@ -49,8 +49,7 @@ impl Ini {
     }
 
     pub fn masked(mut self) -> Self {
-        let values = self.0.values_mut().flatten().filter(|(key, value)| is_secret(key) && !value.is_empty());
-        values.for_each(|(_, value)| *value = MASK.to_owned());
+        self.secret_options().iter().for_each(|option| self.set(option, MASK));
         self
     }
 }

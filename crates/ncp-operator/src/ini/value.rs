@@ -42,6 +42,11 @@ pub fn boolean(text: &str) -> Option<bool> {
     }
 }
 
+pub fn is_switch(option: &str) -> bool {
+    let key = option.split_once('.').map_or(option, |(_, key)| key);
+    key.starts_with("enable_") || key.starts_with("use_") || SWITCHES.contains(&key)
+}
+
 pub fn is_secret(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     let is_path = key.ends_with("_file") || key.ends_with("_path");
@@ -95,13 +100,28 @@ impl Ini {
     /// One spelling for each meaning, as far as the option's type is known. Digests of it are stored.
     pub fn meaning(&self, option: &str) -> Option<String> {
         let (key, value) = (option.split_once('.')?.1, self.expanded(option)?);
-        let is_switch = key.starts_with("enable_") || key.starts_with("use_") || SWITCHES.contains(&key);
-        Some(match boolean(&value).filter(|_| is_switch) {
+        Some(match boolean(&value).filter(|_| is_switch(option)) {
+            // `pa$word` stops NCP, and `pa$$word` is its cure.
+            _ if self.has_loose_reference(option) => format!("unresolved: {}", self.get(option)?),
             Some(true) => "True".to_owned(),
             Some(false) => "False".to_owned(),
             None if LISTS.contains(&key) => self.list(option).join(","),
+            None if key == "mtu" => value.trim().parse::<u32>().map_or(value, |mtu| mtu.to_string()),
             None => value,
         })
+    }
+
+    /// Secret options, and those whose value a `$name` may have put into one.
+    pub(super) fn secret_options(&self) -> Vec<String> {
+        let values: Vec<_> = self
+            .options()
+            .filter(|it| is_secret(it))
+            .filter_map(|it| self.expanded(&it).filter(|_| self.get(&it).is_some_and(|raw| raw.contains('$'))))
+            .collect();
+        let is_used = |option: &String| {
+            self.expanded(option).is_some_and(|value| values.iter().any(|secret| secret.contains(&value)))
+        };
+        self.options().filter(|option| self.get(option).is_some() && (is_secret(option) || is_used(option))).collect()
     }
 
     /// The options that mean something else in `other`.

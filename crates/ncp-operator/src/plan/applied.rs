@@ -10,7 +10,7 @@ use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::config::options::{AGENT_RESTARTS_ON, BOOTSTRAP_RESTARTS_ON, NCP_SECTIONS};
+use crate::config::options::{AGENT_RESTARTS_ON, AGENT_SECTIONS, BOOTSTRAP_RESTARTS_ON, NCP_SECTIONS};
 use crate::config::{Config, Keys};
 use crate::ini::{Dialect, Ini};
 use crate::objects::{INI_KEY, Kind, Objects, Workload, text};
@@ -84,11 +84,9 @@ pub fn settings(config: &Config, workload: Workload) -> BTreeMap<String, String>
         Workload::Agent => &AGENT_RESTARTS_ON,
     };
     let is_in_scope = |option: &String| scope.iter().any(|it| it == option || option.split('.').next() == Some(it));
-    let options = config
-        .ini
-        .options()
-        .filter(is_in_scope)
-        .filter_map(|option| Some((option.clone(), config.ini.meaning(&option)?)));
+    let file = config.ini.only(if workload == Workload::Ncp { &NCP_SECTIONS } else { &AGENT_SECTIONS });
+    let options =
+        file.options().filter(is_in_scope).filter_map(|option| Some((option.clone(), file.meaning(&option)?)));
     let keys = config.keys.0.iter().filter(|_| workload == Workload::Ncp);
     options
         .chain(keys.map(|((secret, key), bytes)| (format!("{key} in Secret {secret}"), BASE64_STANDARD.encode(bytes))))

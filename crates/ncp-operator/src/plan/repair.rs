@@ -69,7 +69,8 @@ fn add_owner(live: &mut Value, wanted: &Value) -> bool {
 
 fn means_the_same(old: &Value, new: &Value) -> bool {
     let [old, new] = [old, new].map(|file| Ini::parse(text(file), Dialect::Exact));
-    old.errors.is_empty() && old.ini.differences(&new.ini).is_empty()
+    // An empty value restarts nothing, but oslo.config may refuse it, so the file follows it.
+    old.errors.is_empty() && old.ini.options().eq(new.ini.options()) && old.ini.differences(&new.ini).is_empty()
 }
 
 /// However they are grouped into rules.

@@ -57,10 +57,11 @@ impl Model {
 
 #[test]
 fn each_edit_restarts_what_the_table_says_once_wherever_the_operator_dies() {
-    let table: [(&str, &[&str]); 16] = [
+    let table: [(&str, &[&str]); 17] = [
         ("# a comment\n\n[NSX_V3]\nnsx_api_managers: \"a,b,\"", &[]),
         ("[ha]\nenable = yes\n[nsx_node_agent]\nmtu = 1500\n[k8s]\nca_file =", &[]),
         ("[elsewhere]\nk = v\n[nsx_v3]\nmulti_t0 = True\npolicy_nsxapi = False", &[]),
+        ("[nsx_node_agent]\nmtu = 01500", &[]),
         ("nsx_api_password = other", &ALL[..1]),
         ("[vc]\nunknown = 1", &ALL[..1]),
         ("[ha]\nenable = off", &ALL[..1]),
@@ -186,4 +187,14 @@ fn without_an_ncp_install_only_an_early_openshift_install_goes_on() {
     model.objects.retain(|id, _| !Workload::ALL.map(Workload::id).contains(id));
     model.settle(usize::MAX);
     assert_eq!((replicas(&model), items(&model.pod(Workload::Agent)["tolerations"]).len()), (json!(3), 5));
+}
+
+#[test]
+fn a_correction_that_reads_alike_still_reaches_ncp() {
+    let mut model = Model::installed(Flavour::Ubuntu);
+    model.configure("nsx_api_password = pa$word\n[DEFAULT]\ndebug =");
+    model.settle(usize::MAX);
+    model.configure("nsx_api_password = pa$$word");
+    assert_eq!(model.settle(usize::MAX), ALL[..1]);
+    assert!(!model.objects[&Kind::ConfigMap.named("nsx-node-agent-config")].to_string().contains("debug"));
 }

@@ -36,7 +36,7 @@ async fn a_file_renders_the_same_however_it_was_saved() -> Result<()> {
 #[tokio::test]
 async fn passwords_and_keys_show_only_when_asked_for() -> Result<()> {
     let secret = json!({"kind": "Secret", "metadata": {"name": "lb-secret"}, "stringData": {"tls.crt": "crt", "tls.key": "key"}});
-    let file = format!("{}\n---\n{secret}", config_map(&format!("{INI}nsx_api_password = hunter2")));
+    let file = format!("{}\n---\n{secret}", config_map(&format!("{INI}sec = hunter2\nnsx_api_password = $sec")));
     for (flags, is_shown) in [(&["render"][..], false), (&["render", "--show-secrets"], true)] {
         let output = on_bytes(&file, flags).await?.success()?;
         assert_eq!([output.contains("hunter2"), output.contains("tls.key: a2V5")], [is_shown; 2]);
@@ -59,9 +59,12 @@ async fn validate_lists_errors_and_doubts_and_refuses_what_is_too_big() -> Resul
 
     let nested = format!("kind: {}", "[".repeat(100_000));
     let other = "kind: ConfigMap\nmetadata: {name: other}";
-    for (file, text) in
-        [(&*"#".repeat(5 << 20), "larger than 4 MiB"), (&nested, "not valid YAML"), (other, "holds no ConfigMap")]
-    {
+    for (file, text) in [
+        (&*"#".repeat(5 << 20), "larger than 4 MiB"),
+        (&nested, "not valid YAML"),
+        (other, "holds no ConfigMap"),
+        (&format!("{other}\ndata: {{ncp.ini: x}}"), "is named"),
+    ] {
         let output = on_bytes(file, &["validate"]).await?;
         assert!(output.code == Some(2) && output.stderr.contains(text), "{output:?}");
     }

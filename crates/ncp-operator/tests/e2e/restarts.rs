@@ -37,6 +37,16 @@ async fn plan_foretells_each_restart_and_a_crash_loses_none() -> Result<()> {
             && !world.cluster.events(INPUTS, "ncp-install").await?.concat().contains("a#b;c")
     );
 
+    // A rollout that the API server would refuse keeps its configuration back too.
+    world.set_install(json!({"nsx-node-agent": {"tolerations": [{"key": "a", "effect": "NoSchedul"}]}})).await?;
+    world.is_degraded("ApplyObjectsError", &["NoSchedul"]).await?;
+    world.configure(&format!("{edits}mtu = 1400")).await?;
+    operator.sweeps(2).await?;
+    assert_has(&world.rendered("nsx-node-agent-config").await?, &["mtu = 9000"]);
+    world.configure(&edits).await?;
+    world.set_install(json!({"ncpReplicas": 1})).await?;
+    world.says("Ready", "Converged").await?;
+
     // The ConfigMap is written, the DaemonSet may not be, and then the operator dies.
     let role = world.get("ClusterRole", "nsx-ncp-operator").await?["rules"].clone();
     let mut lesser = role.clone();
