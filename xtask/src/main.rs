@@ -12,7 +12,8 @@ use clap::Parser;
 use crate::tools::Purpose;
 
 /// Each has a scene in the demo.
-const OPERATORS: [&str; 4] = ["nlb-helper-operator", "egressip-operator", "aci-operator", "ncp-operator"];
+const OPERATORS: [&str; 5] =
+    ["nlb-helper-operator", "egressip-operator", "aci-operator", "ncp-operator", "vpc-planner"];
 
 /// Most of a test's time goes to waiting for other processes, so more of them run than there are cores.
 const TEST_THREADS: &str = "6";

@@ -30,7 +30,7 @@ struct Package {
 
 const CONTROL_PLANE: &[&str] = &["kube-apiserver", "kube-controller-manager"];
 
-const PACKAGES: [Package; 8] = [
+const PACKAGES: [Package; 9] = [
     Package::new(Source::CondaForge, "etcd", "3.4.16", &["etcd"]),
     Package::new(Source::CondaForge, "kubernetes-server", "1.34.3", CONTROL_PLANE),
     Package {
@@ -41,6 +41,10 @@ const PACKAGES: [Package; 8] = [
     Package::new(Source::CondaForge, "kubernetes-client", "1.34.3", &["kubectl"]),
     Package::new(Source::CondaForge, "kubernetes-helm", "4.2.0", &["helm"]),
     Package::new(Source::PyPi, "moto[server]", "5.2.7", &["moto_server"]),
+    Package {
+        purpose: Purpose::Tests,
+        ..Package::new(Source::PyPi, "check-jsonschema", "0.33.0", &["check-jsonschema"])
+    },
     // It holds the cisco.aci collection.
     Package { purpose: Purpose::Interop, ..Package::new(Source::PyPi, "ansible", "12.3.0", &["ansible-playbook"]) },
     // Its Python, which has oslo.config too.

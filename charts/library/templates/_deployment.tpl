@@ -82,9 +82,9 @@ spec:
               "LOG_FORMAT" .Values.logFormat
               "LOG_LEVEL" .Values.logLevel
               "METRICS_BIND_ADDRESS" (printf ":%v" .Values.metrics.port)
-              "PREDECESSOR" (printf "%s/%s" .Values.predecessor.namespace .Values.predecessor.name)
               "RESYNC_INTERVAL" .Values.resyncInterval
             }}
+            {{- with .Values.predecessor }}{{ $_ := set $settings "PREDECESSOR" (printf "%s/%s" .namespace .name) }}{{ end }}
             {{- $settings = mergeOverwrite $settings $own }}
             {{- range .Values.extraEnv }}{{ $_ := unset $settings .name }}{{ end }}
             {{- range $name, $value := $settings }}

@@ -44,7 +44,7 @@ impl DeploymentName {
     }
 }
 
-/// Where the predecessor may run: one Deployment, or several with commas between them.
+/// Where the predecessor may run: any number of Deployments, with commas between them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deployments(Vec<DeploymentName>);
 
@@ -52,7 +52,7 @@ impl FromStr for Deployments {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
+        text.split(',').filter(|it| !it.trim().is_empty()).map(str::parse).collect::<Result<_, _>>().map(Self)
     }
 }
 

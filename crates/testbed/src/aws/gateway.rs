@@ -84,6 +84,8 @@ pub(super) struct GatewayState {
     pub policy: Option<BTreeSet<String>>,
     /// What each fault is about, and how many more requests it strikes.
     pub faults: Vec<(String, Fault, usize)>,
+    /// The last of them loses its reply, and after it everything is denied.
+    pub writes_left: Option<usize>,
     pub journal: Vec<Call>,
     last_replies: BTreeMap<String, Reply>,
 }
@@ -190,6 +192,11 @@ impl Gateway {
 
 impl GatewayState {
     fn next_fault(&mut self, request: &Request) -> Option<Fault> {
+        if let Some(left) = self.writes_left.as_mut().filter(|left| **left == 0 || request.call().is_write()) {
+            let fault = [Fault::Deny, Fault::LostReply].into_iter().nth(*left);
+            *left = left.saturating_sub(1);
+            return fault;
+        }
         let params = Params::parse(&request.body);
         let concerns =
             |about: &str| request.operation.contains(about) || params.0.values().any(|value| value.contains(about));

@@ -104,11 +104,16 @@ impl Cloud {
         self.inject_times(usize::MAX, about, fault);
     }
 
+    /// As if the caller died at its `writes`th write: that one takes effect unanswered, and nothing follows.
+    pub fn cut_off_after(&self, writes: usize) {
+        self.gateway.state().writes_left = Some(writes);
+    }
+
     /// Ends every fault and lifts the IAM policy.
     pub fn heal(&self) {
         let mut state = self.gateway.state();
         state.faults.clear();
-        state.policy = None;
+        (state.policy, state.writes_left) = (None, None);
     }
 
     /// Every call that was not the administrator's, oldest first.

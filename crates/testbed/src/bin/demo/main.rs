@@ -5,6 +5,7 @@ mod egressip;
 mod ncp;
 mod nlb;
 mod stage;
+mod vpc;
 
 use anyhow::{Result, bail};
 use clap::Parser;
@@ -35,6 +36,7 @@ async fn main() -> Result<()> {
             egressip::OPERATOR => egressip::play(&mut stage).await,
             aci::OPERATOR => aci::play(&mut stage).await,
             ncp::OPERATOR => ncp::play(&mut stage).await,
+            vpc::OPERATOR => vpc::play(&mut stage).await,
             _ => bail!("{operator} has no scene"),
         };
         if result.is_err() {

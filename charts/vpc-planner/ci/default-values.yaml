@@ -1,0 +1,2 @@
+# The least that an install needs.
+awsRegion: eu-west-1

@@ -1,0 +1,183 @@
+//! A folder of `aws ec2 describe-*` output. Files are recognised by their top-level keys, not their names.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use operator_kit::file;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::*;
+
+/// 50,000 interfaces are about 120 MiB.
+const LARGEST_MIB: u64 = 512;
+/// Real files go 9 deep.
+const DEEPEST: usize = 64;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct File {
+    vpcs: Option<Vec<Vpc>>,
+    subnets: Option<Vec<Subnet>>,
+    availability_zones: Option<Vec<Zone>>,
+    route_tables: Option<Vec<RouteTable>>,
+    internet_gateways: Option<Vec<InternetGateway>>,
+    egress_only_internet_gateways: Option<Vec<EgressOnlyGateway>>,
+    nat_gateways: Option<Vec<NatGateway>>,
+    addresses: Option<Vec<Address>>,
+    vpc_endpoints: Option<Vec<Endpoint>>,
+    security_groups: Option<Vec<Group>>,
+    network_interfaces: Option<Vec<Interface>>,
+    vpc_peering_connections: Option<Vec<Peering>>,
+    subnet_ipv4_cidr_reservations: Option<Vec<Reservation>>,
+    instance_types: Vec<Value>,
+    vpc_id: String,
+    enable_dns_support: Option<Flag>,
+    enable_dns_hostnames: Option<Flag>,
+    next_token: Option<String>,
+}
+
+pub fn read(folder: &Path) -> Result<Account> {
+    let entries = std::fs::read_dir(folder).with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>>>()?;
+    // macOS leaves `._name.json` beside what it copies.
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    paths.retain(|path| {
+        path.is_file() && !is_hidden(path) && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
+    });
+    paths.sort();
+    let mut files = Vec::new();
+    for path in paths {
+        files
+            .extend(parse(&file::read(&path, LARGEST_MIB)?).with_context(|| format!("cannot use {}", path.display()))?);
+    }
+    let (mut account, f) = (Account::empty(None), &mut files);
+    let needed = |why| anyhow::anyhow!("{}: {why}", folder.display());
+    account.vpcs = gather(f, "describe-vpcs", |it| it.vpcs.take(), |it| it.vpc_id.clone()).map_err(needed)?;
+    account.subnets =
+        gather(f, "describe-subnets", |it| it.subnets.take(), |it| it.subnet_id.clone()).map_err(needed)?;
+    account.zones =
+        gather(f, "describe-availability-zones", |it| it.availability_zones.take(), |it| it.zone_name.clone());
+    account.route_tables =
+        gather(f, "describe-route-tables", |it| it.route_tables.take(), |it| it.route_table_id.clone());
+    account.internet_gateways =
+        gather(f, "describe-internet-gateways", |it| it.internet_gateways.take(), |it| it.internet_gateway_id.clone());
+    account.egress_only_gateways = gather(
+        f,
+        "describe-egress-only-internet-gateways",
+        |it| it.egress_only_internet_gateways.take(),
+        |it| it.egress_only_internet_gateway_id.clone(),
+    );
+    account.nat_gateways =
+        gather(f, "describe-nat-gateways", |it| it.nat_gateways.take(), |it| it.nat_gateway_id.clone());
+    account.addresses = gather(f, "describe-addresses", |it| it.addresses.take(), |it| it.allocation_id.clone());
+    account.endpoints =
+        gather(f, "describe-vpc-endpoints", |it| it.vpc_endpoints.take(), |it| it.vpc_endpoint_id.clone());
+    account.groups = gather(f, "describe-security-groups", |it| it.security_groups.take(), |it| it.group_id.clone());
+    account.interfaces = gather(
+        f,
+        "describe-network-interfaces",
+        |it| it.network_interfaces.take(),
+        |it| it.network_interface_id.clone(),
+    );
+    account.peerings = gather(
+        f,
+        "describe-vpc-peering-connections",
+        |it| it.vpc_peering_connections.take(),
+        |it| it.vpc_peering_connection_id.clone(),
+    );
+    account.reservations = gather(
+        f,
+        "get-subnet-cidr-reservations",
+        |it| it.subnet_ipv4_cidr_reservations.take(),
+        |it| it.subnet_id.clone() + &it.cidr,
+    );
+    for file in files {
+        let flags = DNS_ATTRIBUTES.into_iter().zip([file.enable_dns_support, file.enable_dns_hostnames]);
+        account.dns.extend(flags.filter_map(|(name, flag)| Some(((file.vpc_id.clone(), name), Ok(flag?.value)))));
+        account.instance_types.extend(file.instance_types.iter().filter_map(InstanceType::described));
+    }
+    account.region = account.subnets.iter().find_map(|subnet| crate::zones::region_of(&subnet.availability_zone));
+    Ok(account)
+}
+
+/// Several outputs may have been appended to one file. One that is no object is none of ours.
+fn parse(text: &str) -> Result<Vec<File>> {
+    ensure!(depth(text) <= DEEPEST, "it is nested more than {DEEPEST} deep");
+    if text.trim_start().starts_with('[') {
+        return Ok(Vec::new());
+    }
+    Ok(serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?)
+}
+
+fn depth(json: &str) -> usize {
+    let (mut depth, mut deepest, mut is_text, mut bytes) = (0usize, 0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_text = !is_text,
+            b'\\' => drop(bytes.next()),
+            b'[' | b'{' if !is_text => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            b']' | b'}' if !is_text => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
+}
+
+/// Each resource once, from all the files that list its kind.
+fn gather<T>(
+    files: &mut [File],
+    command: &str,
+    take: fn(&mut File) -> Option<Vec<T>>,
+    id: fn(&T) -> String,
+) -> Listing<T> {
+    let pages: Vec<_> = files.iter_mut().filter_map(|file| Some((take(file)?, file.next_token.is_none()))).collect();
+    if !pages.iter().any(|(_, is_last)| *is_last) {
+        let what = if pages.is_empty() { "no file holds the output" } else { "the files hold only a part" };
+        return Err(format!("{what} of: aws ec2 {command}"));
+    }
+    let mut seen = BTreeSet::new();
+    Ok(pages.into_iter().flat_map(|(page, _)| page).filter(|it| seen.insert(id(it))).collect())
+}
+
+/// Saves one VPC, and says what could not be read.
+pub fn write(account: &Account, vpc: &str, folder: &Path) -> Result<Vec<String>> {
+    fn listed(key: &str, listing: &Listing<impl Serialize>) -> (String, Result<Value, String>) {
+        (key.to_owned(), listing.as_ref().map(|items| json!({key: items})).map_err(Clone::clone))
+    }
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    ensure!(
+        std::fs::read_dir(folder)?.next().is_none(),
+        "{} is not empty, and older files would mix with the new",
+        folder.display()
+    );
+    let mut files = vec![
+        listed("Vpcs", &Ok(Vec::from_iter(account.vpc(vpc)))),
+        listed("Subnets", &Ok(account.subnets_in(vpc).collect())),
+        listed("AvailabilityZones", &account.zones),
+        listed("RouteTables", &account.route_tables),
+        listed("InternetGateways", &account.internet_gateways),
+        listed("EgressOnlyInternetGateways", &account.egress_only_gateways),
+        listed("NatGateways", &account.nat_gateways),
+        listed("VpcEndpoints", &account.endpoints),
+        listed("SecurityGroups", &account.groups),
+        listed("NetworkInterfaces", &account.interfaces),
+        listed("VpcPeeringConnections", &account.peerings),
+        listed("SubnetIpv4CidrReservations", &account.reservations),
+    ];
+    for ((vpc, attribute), value) in &account.dns {
+        let key = attribute.replace("enable", "Enable");
+        files.push((key.clone(), value.clone().map(|value| json!({"VpcId": vpc, key: {"Value": value}}))));
+    }
+    let mut missing = Vec::new();
+    for (name, contents) in files {
+        let path = folder.join(format!("{name}.json"));
+        match contents {
+            Ok(contents) => std::fs::write(&path, format!("{contents:#}\n"))
+                .with_context(|| format!("cannot write {}", path.display()))?,
+            Err(why) => missing.push(why),
+        }
+    }
+    Ok(missing)
+}

@@ -1,0 +1,68 @@
+//! A user's YAML file: which document in it is meant, and on which line a field is.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use operator_kit::{file, text};
+use serde_json::Value;
+
+/// Real ones have a few KiB.
+const LARGEST_MIB: u64 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    ClusterConfig,
+    ClusterVpc,
+}
+
+pub struct Document {
+    path: PathBuf,
+    text: String,
+    pub kind: Kind,
+    pub value: Value,
+}
+
+/// A mapping's entry, whatever its key's case. Null where there is none.
+pub fn entry<'v>(mapping: &'v Value, key: &str) -> &'v Value {
+    let found = mapping.as_object().and_then(|it| it.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(key)));
+    found.map_or(&Value::Null, |(_, value)| value)
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = file::read(path, LARGEST_MIB)?;
+        let documents: Vec<Value> = serde_saphyr::from_multiple(&text)
+            .map_err(|error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))
+            .with_context(|| format!("{} is not valid YAML", path.display()))?;
+        let kind_of = |document: &Value| {
+            let kind = text::trim(entry(document, "kind").as_str()?);
+            [Kind::ClusterConfig, Kind::ClusterVpc].into_iter().find(|it| format!("{it:?}").eq_ignore_ascii_case(kind))
+        };
+        let mut ours = documents.into_iter().filter_map(|document| Some((kind_of(&document)?, document)));
+        match (ours.next(), ours.next()) {
+            (Some((kind, value)), None) => Ok(Self { path: path.to_owned(), text, kind, value }),
+            (None, _) => bail!("{} has no document of the kind ClusterConfig or ClusterVpc", path.display()),
+            _ => bail!("{} describes several networks; put each into a file of its own", path.display()),
+        }
+    }
+
+    pub fn at(&self, path: &str) -> &Value {
+        path.split('.').fold(&self.value, entry)
+    }
+
+    /// An error that names the file, the line and the field. For an absent field, the line is its parent's.
+    pub fn fault(&self, path: &str, why: impl std::fmt::Display) -> anyhow::Error {
+        let lines: Vec<_> = self
+            .text
+            .lines()
+            .map(|line| line.split('#').next().unwrap_or_default().to_lowercase().replace([' ', '"', '\''], ""))
+            .collect();
+        let has_key = |line: &str, key: &str| {
+            line.split(['{', ',']).any(|part| part.trim_start_matches('-').starts_with(&format!("{key}:")))
+        };
+        let find = |from: usize, key: &str| {
+            (from..lines.len()).find(|at| has_key(&lines[*at], &key.to_lowercase())).unwrap_or(from)
+        };
+        anyhow!("{}:{}: {}: {why}", self.path.display(), path.split('.').fold(0, find) + 1, text::one_line(path))
+    }
+}

@@ -1,0 +1,27 @@
+//! EC2. A listing is whole, or it is an error.
+
+mod convert;
+mod read;
+mod write;
+
+use std::rc::Rc;
+
+use aws_sdk_ec2::config::Region;
+use operator_kit::aws::{Caller, SdkConfig};
+
+pub use self::read::Depth;
+
+pub struct Ec2 {
+    client: aws_sdk_ec2::Client,
+    caller: Rc<Caller>,
+    region: String,
+}
+
+impl Ec2 {
+    /// Without a region, that of the AWS settings.
+    pub fn new(config: &SdkConfig, region: Option<&str>, caller: Rc<Caller>) -> Self {
+        let region = region.map(str::to_owned).or(config.region().map(ToString::to_string)).unwrap_or_default();
+        let config = aws_sdk_ec2::config::Builder::from(config).region(Region::new(region.clone())).build();
+        Self { client: aws_sdk_ec2::Client::from_conf(config), caller, region }
+    }
+}

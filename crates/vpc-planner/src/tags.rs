@@ -1,0 +1,26 @@
+//! Our tags. They are the only record of what is ours, so their form is fixed.
+
+use crate::account::Tags;
+
+/// The name of the network that a resource belongs to.
+pub const OWNER: &str = "fairlead.dev/vpc";
+/// Which part of it the resource is, such as `subnet/public/eu-west-1a`.
+pub const PART: &str = "fairlead.dev/part";
+/// On a subnet: the network's zones when it was created, so that an interrupted creation knows them all.
+pub const ZONES: &str = "fairlead.dev/zones";
+/// On a subnet: the NAT mode, or [`FULLY_PRIVATE`].
+pub const EGRESS: &str = "fairlead.dev/egress";
+pub const FULLY_PRIVATE: &str = "Endpoints";
+/// On a borrowed subnet, before the network's name: the keys of the tags that we added for it.
+pub const BORROWED: &str = "fairlead.dev/borrowed/";
+/// On a security group, before a borrowed subnet's id: its role.
+pub const USES: &str = "fairlead.dev/uses/";
+
+pub const CLUSTER: &str = "kubernetes.io/cluster/";
+
+impl Tags {
+    /// Which part of the named network this is, if any.
+    pub fn part_of(&self, name: &str) -> Option<&str> {
+        self.get(PART).filter(|_| self.get(OWNER) == Some(name))
+    }
+}

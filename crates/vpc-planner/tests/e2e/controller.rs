@@ -1,0 +1,69 @@
+//! ClusterVpcs, as the chart's ServiceAccount.
+
+use testbed::{Chart, Cluster, eventually_eq};
+
+use crate::world::*;
+
+const NAME: &str = "vpc-planner";
+
+#[tokio::test]
+async fn the_chart_ships_the_crd_that_the_binary_prints() -> Result<()> {
+    Chart::check_crd(NAME, &binary()).await
+}
+
+#[tokio::test]
+async fn a_cluster_vpc_is_kept_true_and_retained_unless_it_says_delete() -> Result<()> {
+    let (world, cluster) = (World::new().await?, Cluster::start().await?);
+    cluster.create_namespace(NAME).await?;
+    Chart { cluster: &cluster, name: NAME, namespace: NAME, values: json!({}) }.helm("install").await?.success()?;
+    let planner = world
+        .planner
+        .clone()
+        .env("KUBECONFIG", cluster.kubeconfig_of(NAME, NAME).await?)
+        .env("RESYNC_INTERVAL", "500ms");
+    let controller = planner.args(&["run", "--leader-elect"]).start().await?;
+    let api = cluster.api("fairlead.dev/v1alpha1", "ClusterVpc", None);
+    let kubectl = async |line: &str| cluster.kubectl(&line.split(' ').collect::<Vec<_>>()).await?.success();
+    let status = async || anyhow::Ok(api.get("shop").await?.data["status"].clone());
+    let says = async |reason: &str| {
+        eventually_eq("the reason", reason, async || Ok(status().await?["conditions"][0]["reason"].clone())).await
+    };
+    let example =
+        std::fs::read_to_string(testbed::workspace_root()?.join("manifests/vpc-planner/example-clustervpc.yaml"))?;
+
+    cluster.apply("", &example.replace("/16", "/8")).await?;
+    says("InvalidSpec").await?;
+    assert!(world.cloud.writes().is_empty() && cluster.events("default", "shop").await?[0].contains("spec.cidr"));
+    cluster.apply("", &example).await?;
+    says("Converged").await?;
+    controller.is_idle(&cluster, NAME, || world.cloud.writes().len()).await?;
+    let before = status().await?;
+    assert_eq!((&before["capacity"]["nodes"], findings(&before, "warn").len()), (&json!(544), 1));
+
+    let nat = before["subnets"][2]["defaultRoute"].as_str().unwrap();
+    world.ec2(&format!("DeleteNatGateway NatGatewayId={nat}"), "natGatewayId").await?;
+    eventually_eq("another gateway", false, async || Ok(status().await?["subnets"][3]["defaultRoute"] == nat)).await?;
+
+    let parts = world.parts("shop").await?;
+    kubectl("delete clustervpc shop").await?;
+    cluster.apply("", &example.replace(": Retain", ": Delete")).await?;
+    says("Converged").await?;
+    kubectl("delete crd clustervpcs.fairlead.dev --timeout=60s").await?;
+    assert_eq!(world.parts("shop").await?, parts);
+
+    cluster.apply("", &binary().output(&["crds"]).await?.success()?).await?;
+    cluster.apply("", &example.replace(": Retain", ": Delete")).await?;
+    says("Converged").await?;
+    let interface = world
+        .ec2(
+            &format!("CreateNetworkInterface SubnetId={}", before["subnets"][0]["id"].as_str().unwrap()),
+            "networkInterfaceId",
+        )
+        .await?;
+    kubectl("delete clustervpc shop --wait=false").await?;
+    says("Blocked").await?;
+    world.ec2(&format!("DeleteNetworkInterface NetworkInterfaceId={interface}"), "return").await?;
+    eventually_eq("it to go", false, async || Ok(api.get_opt("shop").await?.is_some())).await?;
+    assert!(!world.parts("shop").await?.contains(&"vpc".into()));
+    Ok(())
+}

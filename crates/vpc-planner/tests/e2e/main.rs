@@ -1,0 +1,11 @@
+//! The real binary: offline, on moto behind the fault gateway, and as a controller on a real API server.
+
+#![cfg(test)]
+
+mod borrowing;
+mod checks;
+mod controller;
+mod creation;
+mod offline;
+mod real_files;
+mod world;

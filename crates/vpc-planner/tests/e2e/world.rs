@@ -1,0 +1,115 @@
+//! One test's own AWS account, and the checks that tests share.
+
+pub use anyhow::Result;
+pub use serde_json::{Value, json};
+pub use testbed::aws::{Cloud, Fault};
+pub use testbed::{Operator, Output, Scratch};
+
+pub fn binary() -> Operator {
+    Operator::new(env!("CARGO_BIN_EXE_vpc-planner"))
+}
+
+pub async fn run(planner: &Operator, line: &str) -> Result<Output> {
+    planner.output(&line.split_whitespace().collect::<Vec<_>>()).await
+}
+
+/// The JSON of a command that ends with this status.
+pub async fn report(planner: &Operator, line: &str, status: i32) -> Result<Value> {
+    let output = run(planner, &format!("{line} -o json")).await?;
+    assert_eq!(output.code, Some(status), "{line}\n{}\n{}", output.stderr, output.stdout);
+    Ok(serde_json::from_str(&output.stdout)?)
+}
+
+pub async fn is_refused(planner: &Operator, line: &str, text: &str) -> Result<()> {
+    let output = run(planner, line).await?;
+    assert!(output.code == Some(2) && output.stderr.contains(text), "{line} should say {text}: {output:?}");
+    Ok(())
+}
+
+/// One field of every entry of a list.
+pub fn column(list: &Value, field: &str) -> Vec<String> {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it[field].as_str().map_or_else(|| it[field].to_string(), str::to_owned))
+        .collect()
+}
+
+/// Each finding with this status, as `check resource`.
+pub fn findings(report: &Value, status: &str) -> Vec<String> {
+    let found = report["findings"].as_array().unwrap().iter().filter(|it| it["status"] == status);
+    found.map(|it| format!("{} {}", it["check"].as_str().unwrap(), it["resource"].as_str().unwrap())).collect()
+}
+
+pub struct World {
+    pub cloud: Cloud,
+    pub planner: Operator,
+}
+
+impl World {
+    /// Only what the shipped IAM policy allows is allowed.
+    pub async fn new() -> Result<Self> {
+        let cloud = Cloud::moto().await?;
+        let planner = binary()
+            .envs(cloud.env())
+            .env("SETTLE_TIME", "40ms")
+            .env("VPC_TIMEOUT", "20s")
+            .env("API_RATE_LIMIT", "1000");
+        let world = Self { cloud, planner };
+        world.allow("iam-policy.json")?;
+        Ok(world)
+    }
+
+    pub fn allow(&self, policy: &str) -> Result<()> {
+        let policy: Value = serde_json::from_slice(&std::fs::read(
+            testbed::workspace_root()?.join("manifests/vpc-planner").join(policy),
+        )?)?;
+        self.cloud.allow_only(
+            &policy["Statement"][0]["Action"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it.as_str().unwrap())
+                .collect::<Vec<_>>(),
+        );
+        Ok(())
+    }
+
+    pub async fn ok(&self, line: &str) -> Result<Value> {
+        report(&self.planner, line, 0).await
+    }
+
+    /// As an administrator: `Action Key=Value …`. Returns the first such element of the reply.
+    pub async fn ec2(&self, line: &str, element: &str) -> Result<String> {
+        Ok(self.all(line, element).await?.into_iter().next().unwrap_or_default())
+    }
+
+    pub async fn all(&self, line: &str, element: &str) -> Result<Vec<String>> {
+        let (action, params) = line.split_once(' ').unwrap_or((line, ""));
+        self.cloud
+            .ec2(action, &params.split_whitespace().map(|it| it.split_once('=').unwrap()).collect::<Vec<_>>())
+            .await?
+            .all(element)
+    }
+
+    /// The parts that are tagged as this network's, each as often as it exists.
+    pub async fn parts(&self, name: &str) -> Result<Vec<String>> {
+        let mut parts = Vec::new();
+        for kind in ["Vpcs", "Subnets", "RouteTables", "InternetGateways", "Addresses", "NatGateways", "SecurityGroups"]
+        {
+            let listing = format!("Describe{kind} Filter.1.Name=tag:fairlead.dev/vpc Filter.1.Value.1={name}");
+            let tags = self.all(&listing, "key").await?.into_iter().zip(self.all(&listing, "value").await?);
+            parts.extend(tags.filter(|(key, _)| key == "fairlead.dev/part").map(|(_, part)| part));
+        }
+        parts.sort();
+        Ok(parts)
+    }
+
+    /// Checks that a command writes nothing.
+    pub async fn is_idle(&self, line: &str) -> Result<Value> {
+        self.cloud.take_journal();
+        let report = self.ok(line).await?;
+        assert!(self.cloud.writes().is_empty(), "{:?}", self.cloud.writes());
+        Ok(report)
+    }
+}
