@@ -105,9 +105,11 @@ pub enum SubnetSwitch {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
     pub is_outbound: bool,
-    /// Of TCP; without any, all traffic.
+    /// As EC2 names it; `-1` is all traffic.
+    pub protocol: String,
     pub ports: Option<(i32, i32)>,
     pub peer: Peer,
+    pub description: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -126,9 +128,10 @@ impl New {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.ports {
-            None => f.write_str("all traffic")?,
-            Some((from, to)) if from == to => write!(f, "TCP {from}")?,
-            Some((from, to)) => write!(f, "TCP {from}-{to}")?,
+            None if self.protocol == "-1" => f.write_str("all traffic")?,
+            None => write!(f, "protocol {}", self.protocol)?,
+            Some((from, to)) if from == to => write!(f, "{} {from}", self.protocol)?,
+            Some((from, to)) => write!(f, "{} {from}-{to}", self.protocol)?,
         }
         let (Peer::Group(Handle { part: peer, .. }) | Peer::Range(peer)) = &self.peer;
         write!(f, " {} {peer}", if self.is_outbound { "to" } else { "from" })

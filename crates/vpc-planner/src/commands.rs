@@ -77,8 +77,8 @@ pub async fn plan(flags: &Flags, call: &Call) -> Result<Exit> {
 
 pub async fn create(flags: &Flags, call: &Call) -> Result<Exit> {
     let input = call.input.read()?;
-    let name = input.name()?;
-    let (account, plan, made) = input.locate(connect(flags, &input.spec).await.create(name).await)?;
+    input.name()?;
+    let (account, plan, made) = input.locate(connect(flags, &input.spec).await.create().await)?;
     let mut report = Report::new(&input.spec, &account, &plan, Checks::All);
     report.findings.retain(|finding| finding.status == Status::Fail);
     // A person has just seen them as progress.

@@ -45,6 +45,7 @@ operator_kit::findings! {
     ChecksFailed: Stalled, Warning;
     AwsUnavailable: Reconciling, Warning;
     KubernetesUnavailable: Reconciling, Warning;
+    Creating: Reconciling, Normal;
 }
 
 impl From<anyhow::Error> for Finding {
@@ -211,7 +212,13 @@ impl Controller<'_> {
             self.announce(resource, &session.delete(&name).await?).await;
             return Ok(None);
         }
-        let (account, plan, made) = session.create(&name).await?;
+        if applied_in.is_none() {
+            // Before the first write, so that a later edit cannot strand what a failed pass has made.
+            let (region, begun) =
+                (session.plan().await?.0.region, Finding::new(Reason::Creating, "the first pass has begun"));
+            self.write_status(&name, resource, Some(Report { region, ..Report::default() }), Some(&begun)).await?;
+        }
+        let (account, plan, made) = session.create().await?;
         self.announce(resource, &made).await;
         let mut report = Report::new(&spec, &account, &plan, Checks::All);
         report.findings.retain(|finding| finding.status != crate::check::Status::Pass);
@@ -249,7 +256,7 @@ impl Controller<'_> {
         resource.status = Some(status);
         cluster::call("write the status", self.api.replace_status(name, &PostParams::default(), &resource)).await?;
         if let Some(problem) = problem.filter(|it| old.conditions.iter().all(|old| old.message != it.message)) {
-            tracing::warn!(name, reason, "{problem}");
+            tracing::info!(name, reason, "{problem}");
             self.events
                 .publish(resource.object_ref(&()), problem.reason.severity(), reason, &problem.to_string())
                 .await;

@@ -37,12 +37,7 @@ pub struct Pace {
 }
 
 /// Returns the changes that were made. `plan` observes afresh each time.
-pub async fn converge(
-    ec2: &Ec2,
-    name: &str,
-    pace: Pace,
-    plan: impl AsyncFn() -> Result<Vec<Change>>,
-) -> Result<Vec<Change>> {
+pub async fn converge(ec2: &Ec2, pace: Pace, plan: impl AsyncFn() -> Result<Vec<Change>>) -> Result<Vec<Change>> {
     let key = |change: &Change| format!("{}: {}", change.subject.part, change.step);
     let (mut made, mut done, mut unsure) = (Vec::<Change>::new(), BTreeSet::new(), BTreeMap::<String, u32>::new());
     let (mut progress_at, mut waits, mut is_confirmed, mut waiting_for) = (Instant::now(), 0, false, String::new());
@@ -79,7 +74,7 @@ pub async fn converge(
             if is_creation(&change) && made.iter().filter(is_creation).count() > 1 {
                 bail!("{}: it keeps failing", key(change));
             }
-            match ec2.apply(name, change, &mut created).await {
+            match ec2.apply(change, &mut created).await {
                 Ok(()) => {
                     made.push(change.clone());
                     done.insert((key(change), (change.step == Step::Delete).then(|| change.subject.id.clone())));

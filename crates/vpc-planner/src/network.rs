@@ -75,7 +75,12 @@ pub fn home_of<'a>(name: &str, account: &'a Account) -> Option<&'a Vpc> {
     let marker = format!("{}{name}", tags::BORROWED);
     let subnets =
         account.subnets.iter().filter(|it| is_ours(&it.tags) || it.tags.get(&marker).is_some()).map(|it| &it.vpc_id);
-    let groups = account.groups.iter().flatten().filter(|it| is_ours(&it.tags)).map(|it| &it.vpc_id);
+    let groups = account
+        .groups
+        .iter()
+        .flatten()
+        .filter(|it| is_ours(&it.tags) || it.tags.get(&marker).is_some())
+        .map(|it| &it.vpc_id);
     let gateways =
         account.internet_gateways.iter().flatten().filter(|it| is_ours(&it.tags)).flat_map(|it| &it.attachments);
     let egress_only =

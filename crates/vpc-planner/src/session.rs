@@ -6,6 +6,7 @@ use crate::account::Account;
 use crate::change::Change;
 use crate::converge::{Pace, converge};
 use crate::ec2::{Depth, Ec2};
+use crate::network;
 use crate::plan::teardown::{self, Teardown};
 use crate::plan::{self, Plan};
 use crate::report::{Checks, Report};
@@ -25,7 +26,7 @@ impl Session<'_> {
     }
 
     /// Makes what is missing, and returns the network as it then is, with the changes that were made.
-    pub async fn create(&self, name: &str) -> Result<(Account, Plan, Vec<Change>)> {
+    pub async fn create(&self) -> Result<(Account, Plan, Vec<Change>)> {
         let (spec, (account, first)) = (self.spec, self.plan().await?);
         if first.changes.is_empty() {
             return Ok((account, first, Vec::new()));
@@ -34,22 +35,28 @@ impl Session<'_> {
         if first.network.members.iter().all(|member| member.id.is_none()) {
             ensure!(!spec.extras.is_outpost, "subnets on an Outpost are not created; give existing ones");
             let report = Report::new(spec, &account, &first, Checks::Capacity);
-            if let Some(failure) =
-                report.first_failure().filter(|_| spec.demand.is_binding() || report.capacity.is_none())
-            {
-                return Err(Field::Capacity.refuse(format!("{}; {}", failure.message, failure.fix)).into());
+            if let Some(failure) = report.first_failure() {
+                let field = if failure.check == "capacity" { Field::Capacity } else { Field::ServiceCidr };
+                return Err(field.refuse(format!("{}; {}", failure.message, failure.fix)).into());
             }
         }
         let changes = async || Ok(plan::plan(spec, &self.ec2.observe(spec, Depth::Network).await?)?.changes);
-        let made = converge(&self.ec2, name, self.pace, changes).await?;
+        let made = converge(&self.ec2, self.pace, changes).await?;
         let (account, plan) = self.plan().await?;
         Ok((account, plan, made))
     }
 
-    /// By the name alone, whatever else the spec says.
+    /// By the name alone, unless the spec names another VPC.
     pub async fn teardown(&self, name: &str) -> Result<Teardown> {
         let by_name = Spec { source: Source::Dedicated, ..self.spec.clone() };
-        teardown::plan(name, &self.ec2.observe(&by_name, Depth::Users).await?)
+        let account = self.ec2.observe(&by_name, Depth::Users).await?;
+        if let (Source::Within(stated), Some(home)) = (&self.spec.source, network::home_of(name, &account)) {
+            ensure!(
+                *stated == home.vpc_id,
+                Field::VpcId.refuse(format!("{name} is in {}, not in {stated}", home.vpc_id))
+            );
+        }
+        teardown::plan(name, &account)
     }
 
     pub async fn delete(&self, name: &str) -> Result<Vec<Change>> {
@@ -59,6 +66,6 @@ impl Session<'_> {
                 bail!("nothing more is deleted, since {}", blockers[..blockers.len().min(20)].join("; "))
             }
         };
-        converge(&self.ec2, name, self.pace, changes).await
+        converge(&self.ec2, self.pace, changes).await
     }
 }

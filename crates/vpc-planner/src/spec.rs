@@ -5,10 +5,11 @@ use std::fmt;
 use ipnet::Ipv4Net;
 use operator_kit::text::{self, quoted};
 
+use crate::account::Account;
 use crate::capacity::Demand;
 use crate::network::Role;
 use crate::request::{NatMode, Request};
-use crate::{cidr, zones};
+use crate::{cidr, tags, zones};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
@@ -181,7 +182,9 @@ impl Spec {
             (!subnets.is_empty(), kops.is_some(), vpc_name.is_some(), vpc.is_some());
         let exists = has_subnets || has_kops || has_name || vpc.as_deref() == Some("default");
         let is_fully_private = request.fully_private;
+        let is_reserved = |it: Ipv4Net| matches!(it.network().octets(), [0 | 127 | 224..=255, ..] | [169, 254, ..]);
         let conflicts = [
+            (cidr.is_some_and(is_reserved), Field::Cidr, "EC2 allows no VPC in that range"),
             (has_kops && (has_subnets || has_vpc), Field::Kops, "it chooses the VPC and the subnets, so give neither"),
             (
                 has_name && (has_subnets || has_vpc || has_kops),
@@ -255,6 +258,19 @@ impl Spec {
             demand: request.capacity.clone(),
             extras,
         })
+    }
+
+    /// What a network was created with holds without being said again.
+    pub fn inheriting(&self, account: &Account) -> Self {
+        let ours =
+            account.subnets.iter().filter(|it| self.name.as_ref().is_some_and(|name| it.tags.part_of(name).is_some()));
+        let says = |key, value| ours.clone().any(|it| it.tags.get(key) == Some(value));
+        let mut spec = self.clone();
+        spec.is_fully_private |= says(tags::EGRESS, tags::FULLY_PRIVATE);
+        spec.has_private_nodes |= spec.is_fully_private;
+        spec.is_ipv6_family |= says(tags::IPV6, "family");
+        spec.has_ipv6 |= spec.is_ipv6_family || says(tags::IPV6, "blocks");
+        spec
     }
 
     pub fn fewest_zones(&self) -> usize {

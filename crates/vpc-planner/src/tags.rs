@@ -11,7 +11,9 @@ pub const ZONES: &str = "fairlead.dev/zones";
 /// On a subnet: the NAT mode, or [`FULLY_PRIVATE`].
 pub const EGRESS: &str = "fairlead.dev/egress";
 pub const FULLY_PRIVATE: &str = "Endpoints";
-/// On a borrowed subnet, before the network's name: the keys of the tags that we added for it.
+/// On a subnet: `family` for an IPv6 cluster, or `blocks` for an IPv4 one with IPv6 blocks.
+pub const IPV6: &str = "fairlead.dev/ipv6";
+/// Before the network's name. On a borrowed subnet: the keys of the tags that we added. On a borrowed group: `rules`.
 pub const BORROWED: &str = "fairlead.dev/borrowed/";
 /// On a security group, before a borrowed subnet's id: its role.
 pub const USES: &str = "fairlead.dev/uses/";

@@ -62,8 +62,8 @@ shapes! {
         ip_protocol: String, from_port: Option<i32>, to_port: Option<i32>,
         ip_ranges: Vec<Range>, ipv6_ranges: Vec<Ipv6Range>, user_id_group_pairs: Vec<GroupRef>,
     }
-    Range { cidr_ip: String }
-    Ipv6Range { cidr_ipv6: String }
+    Range { cidr_ip: String, description: Option<String> }
+    Ipv6Range { cidr_ipv6: String, description: Option<String> }
     Interface {
         network_interface_id: String, subnet_id: String, description: Option<String>, groups: Vec<GroupRef>,
         private_ip_address: Option<Ipv4Addr>, private_ip_addresses: Vec<PrivateAddress>, ipv4_prefixes: Vec<Prefix>,

@@ -60,6 +60,10 @@ pub struct Demand {
     /// Addresses to keep free in each subnet for EKS and load balancers; 12 if omitted
     #[arg(long, value_name = "COUNT")]
     pub headroom: Option<u32>,
+    /// What a ClusterConfig's nodegroups add up to. They may be running already, so this only warns.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub assumed_nodes: Option<u32>,
 }
 
 /// What one node takes, and how many are wanted.
@@ -90,6 +94,11 @@ impl Demand {
     /// Whether a number of nodes or pods is asked for.
     pub fn is_binding(&self) -> bool {
         self.nodes.is_some() || self.pods.is_some()
+    }
+
+    /// Whether anyone asked about capacity.
+    pub fn is_stated(&self) -> bool {
+        self.assumed_nodes.is_none() && *self != Self::default()
     }
 
     /// The error says why no network could hold it.
@@ -137,7 +146,7 @@ impl Demand {
             pods_per_node: pods,
             addresses_per_node: slots * per_slot + interfaces,
             prefixes_per_node: if uses_prefixes { slots } else { 0 },
-            wanted_nodes: self.nodes.max(for_pods).unwrap_or(DEFAULT_NODES),
+            wanted_nodes: self.nodes.max(for_pods).or(self.assumed_nodes).unwrap_or(DEFAULT_NODES),
             headroom: self.headroom.unwrap_or(DEFAULT_HEADROOM),
         })
     }

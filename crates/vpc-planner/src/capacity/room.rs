@@ -69,10 +69,12 @@ impl Room {
         // EC2's count may or may not leave out reservations, and ours misses other accounts' interfaces.
         let stated = subnet.available_ip_address_count.map(|count| u32::try_from(count).unwrap_or(0));
         let has_interfaces = account.interfaces.is_ok();
+        // Each used address that no interface explains may have spoilt another /28.
+        let unexplained = count(Use::Free).saturating_sub(stated.unwrap_or(u32::MAX));
+        let whole = uses.chunks_exact(16).filter(|prefix| !prefix.contains(&Use::Taken)).count() as u32;
         Self {
             addresses: stated.or(has_interfaces.then_some(u32::MAX)).map(|stated| stated.min(count(Use::Free))),
-            prefixes: has_interfaces
-                .then(|| uses.chunks_exact(16).filter(|prefix| !prefix.contains(&Use::Taken)).count() as u32),
+            prefixes: has_interfaces.then(|| whole.saturating_sub(unexplained)),
             reserved_for_prefixes: count(Use::ForPrefixes),
         }
     }

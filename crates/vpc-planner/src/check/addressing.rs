@@ -101,16 +101,18 @@ pub fn overlaps(case: &Case<'_>) -> Verdict {
     Ok(findings)
 }
 
-/// The one check that a network which does not exist yet can have.
+/// What can be judged of a network that does not exist yet: its capacity, and a range of Services that EKS would refuse.
 pub fn capacity(case: &Case<'_>) -> Vec<Finding> {
-    CHECKS.last().map(|check| run(case, check)).unwrap_or_default()
+    let named = |name| CHECKS.iter().filter(move |check| check.0 == name).flat_map(|check| run(case, check));
+    named("capacity").chain(named("service-cidr").filter(|it| it.status == Fail)).collect()
 }
 
 pub(super) fn capacity_verdict(case: &Case<'_>) -> Verdict {
     let (account, vpc) = (case.account, case.vpc());
+    let severity = if case.spec.demand.is_stated() { Fail } else { Warn };
     let sizing = match &case.usage.sizing {
         Ok(sizing) => sizing,
-        Err(why) => return Ok(vec![finding(Fail, vpc, why, "change the demand")]),
+        Err(why) => return Ok(vec![finding(severity, vpc, why, "change the demand")]),
     };
     case.with_role(crate::network::Role::Public)?;
     let unread = || account.interfaces.clone().err().unwrap_or("the subnets' free addresses are unknown".into());
@@ -121,8 +123,9 @@ pub(super) fn capacity_verdict(case: &Case<'_>) -> Verdict {
             .as_ref()
             .err()
             .filter(|_| case.spec.demand.is_binding() || sizing.prefixes_per_node > 0);
+        let passed = finding(Pass, vpc, format!("{wanted} {} nodes fit", sizing.instance_type), "");
         return unread
-            .map_or(Ok(Vec::new()), |why| Err(format!("{fit} nodes fit unless addresses are reserved, but {why}")));
+            .map_or(Ok(vec![passed]), |why| Err(format!("{fit} nodes fit unless addresses are reserved, but {why}")));
     }
     let needed = u64::from(wanted) * u64::from(sizing.addresses_per_node);
     let takes = match sizing.prefixes_per_node {
@@ -136,10 +139,10 @@ pub(super) fn capacity_verdict(case: &Case<'_>) -> Verdict {
         (false, true) => {
             "no single range holds that: use fewer pods, WARM_IP_TARGET, secondary CIDR blocks, or --ipv6-family"
         }
-        (false, false) => "use a larger --vpc-cidr, three or six zones, or WARM_IP_TARGET",
+        (false, false) => "use a larger --vpc-cidr, or WARM_IP_TARGET",
     };
     Ok(vec![finding(
-        Fail,
+        severity,
         vpc,
         format!(
             "only {fit} of {wanted} {} nodes fit: each takes {takes}, {needed} addresses in all",

@@ -2,7 +2,8 @@
 
 use super::Status::*;
 use super::{Case, Finding, Verdict, finding};
-use crate::account::{ANY_IPV4, ANY_IPV6, Endpoint, Subnet};
+use crate::account::{ANY_IPV4, ANY_IPV6, Endpoint, Range, Subnet};
+use crate::cidr::overlap;
 use crate::network::Role;
 use crate::plan::NEEDED_ENDPOINTS;
 use crate::tags;
@@ -131,7 +132,11 @@ fn missing_endpoints(case: &Case<'_>, subnets: &[&Subnet]) -> Result<Vec<(String
             .as_ref()?
             .iter()
             .filter(|group| endpoint.groups.iter().any(|it| it.group_id == group.group_id));
-        let mut rules = groups.flat_map(|group| &group.ip_permissions);
+        let is_inside = |range: &Range| {
+            range.cidr_ip.parse().is_ok_and(|range| case.network.blocks.iter().any(|block| overlap(*block, range)))
+        };
+        let rules = groups.flat_map(|group| &group.ip_permissions);
+        let mut rules = rules.filter(|it| !it.user_id_group_pairs.is_empty() || it.ip_ranges.iter().any(is_inside));
         Ok::<_, String>(rules.any(|it| {
             it.ip_protocol == "-1" || (it.ip_protocol == "tcp" && it.from_port <= Some(443) && it.to_port >= Some(443))
         }))
@@ -150,9 +155,9 @@ fn missing_endpoints(case: &Case<'_>, subnets: &[&Subnet]) -> Result<Vec<(String
                 .find(|table| !serving.iter().any(|it| it.route_table_ids.contains(table)))
                 .map(|table| format!("{table} does not use the gateway endpoint")),
             None => Some("its endpoint has no private DNS".to_owned()),
-            Some(endpoint) => {
-                (!is_open(endpoint)?).then(|| format!("no group of {} allows TCP 443", endpoint.vpc_endpoint_id))
-            }
+            Some(endpoint) => (!is_open(endpoint)?).then(|| {
+                format!("no group of {} allows TCP 443 from a group or a range of the VPC", endpoint.vpc_endpoint_id)
+            }),
         };
         wrong.extend(why.map(|why| (service.to_owned(), why)));
     }

@@ -160,8 +160,11 @@ pub fn group(it: sdk::SecurityGroup) -> Group {
         ip_protocol: text(it.ip_protocol),
         from_port: it.from_port,
         to_port: it.to_port,
-        ip_ranges: each(it.ip_ranges, |it| Range { cidr_ip: text(it.cidr_ip) }),
-        ipv6_ranges: each(it.ipv6_ranges, |it| Ipv6Range { cidr_ipv6: text(it.cidr_ipv6) }),
+        ip_ranges: each(it.ip_ranges, |it| Range { cidr_ip: text(it.cidr_ip), description: it.description }),
+        ipv6_ranges: each(it.ipv6_ranges, |it| Ipv6Range {
+            cidr_ipv6: text(it.cidr_ipv6),
+            description: it.description,
+        }),
         user_id_group_pairs: each(it.user_id_group_pairs, |it| GroupRef {
             group_id: text(it.group_id),
             description: it.description,

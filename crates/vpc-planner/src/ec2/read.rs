@@ -95,7 +95,9 @@ impl Ec2 {
                 .await;
             account.addresses =
                 tolerated(addresses.map(|it| it.addresses.into_iter().flatten().map(convert::address).collect()))?;
-            account.groups = groups(ours).await?;
+            let marked =
+                Filter::builder().name("tag-key").values(tags::OWNER).values(format!("{}{name}", tags::BORROWED));
+            account.groups = groups(marked.build()).await?;
         }
         self.read_instance_type(spec, &mut account).await;
 

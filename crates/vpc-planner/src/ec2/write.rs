@@ -10,7 +10,6 @@ use operator_kit::aws::{AwsError, AwsErrorKind};
 use super::Ec2;
 use crate::account::{ANY_IPV4, Tags};
 use crate::change::{Change, Handle, New, Peer, Rule, Step, SubnetSwitch};
-use crate::plan::teardown::rule_mark;
 
 /// The ids of the parts that this pass has created.
 pub type Created = BTreeMap<String, String>;
@@ -35,12 +34,7 @@ fn sdk_tags(tags: &Tags) -> Option<Vec<sdk::Tag>> {
 }
 
 impl Ec2 {
-    pub async fn apply(
-        &self,
-        name: &str,
-        Change { subject, step }: &Change,
-        created: &mut Created,
-    ) -> Result<(), AwsError> {
+    pub async fn apply(&self, Change { subject, step }: &Change, created: &mut Created) -> Result<(), AwsError> {
         let (ec2, id, on) =
             (&self.client, id_of(subject, created), AttributeBooleanValue::builder().value(true).build());
         match step {
@@ -117,7 +111,7 @@ impl Ec2 {
             Step::Route { destination, target, replaces } => {
                 self.route(id, destination, &id_of(target, created), *replaces).await
             }
-            Step::Allow(rule) => match (rule.is_outbound, permission(rule, Some(rule_mark(name)), created)) {
+            Step::Allow(rule) => match (rule.is_outbound, permission(rule, created)) {
                 (true, it) => send!(
                     self,
                     "AuthorizeSecurityGroupEgress",
@@ -131,7 +125,7 @@ impl Ec2 {
                 )
                 .map(drop),
             },
-            Step::Revoke(rule) => match (rule.is_outbound, permission(rule, None, created)) {
+            Step::Revoke(rule) => match (rule.is_outbound, permission(rule, created)) {
                 (true, it) => send!(
                     self,
                     "RevokeSecurityGroupEgress",
@@ -315,8 +309,9 @@ impl Ec2 {
     }
 }
 
-fn permission(rule: &Rule, mark: Option<String>, created: &Created) -> sdk::IpPermission {
-    let permission = sdk::IpPermission::builder().ip_protocol(if rule.ports.is_some() { "tcp" } else { "-1" });
+fn permission(rule: &Rule, created: &Created) -> sdk::IpPermission {
+    let mark = rule.description.clone();
+    let permission = sdk::IpPermission::builder().ip_protocol(&rule.protocol);
     let permission = permission.set_from_port(rule.ports.map(|it| it.0)).set_to_port(rule.ports.map(|it| it.1));
     match &rule.peer {
         Peer::Group(group) => permission.user_id_group_pairs(

@@ -8,6 +8,7 @@ use operator_kit::text::{self, quoted};
 use serde_json::Value;
 
 use super::API_VERSION;
+use crate::capacity::Demand;
 use crate::document::{Document, entry};
 use crate::network::Role;
 use crate::request::{NatMode, Request};
@@ -94,7 +95,22 @@ pub fn read(file: &Document) -> Result<(String, Request, Extras)> {
             .map_err(|it| file.fault("nodeGroups.name", it.why))?;
         anyhow::Ok((name, is_on(entry(entry(it, "ssh"), "allow"))))
     };
+    let number = |group: &Value, key| scalar(entry(group, key))?.parse::<u32>().ok();
+    let size = |group: &&Value| {
+        ["maxSize", "desiredCapacity", "minSize"].into_iter().find_map(|key| number(group, key)).unwrap_or(2)
+    };
+    let all_groups = private_groups.iter().chain(&public_groups);
+    // All nodes are taken to be like those of the largest group.
+    let capacity = all_groups.clone().max_by_key(|it| size(it)).map(|largest| Demand {
+        instance_type: scalar(entry(largest, "instanceType"))
+            .or(scalar(&entry(largest, "instanceTypes")[0]))
+            .filter(|it| it != "mixed"),
+        max_pods: number(largest, "maxPodsPerNode"),
+        assumed_nodes: Some(all_groups.map(size).fold(0, u32::saturating_add)),
+        ..Demand::default()
+    });
     let request = Request {
+        capacity: capacity.unwrap_or_default(),
         cidr: file.text_at("vpc.cidr"),
         vpc_id: file.text_at("vpc.id"),
         zones: file.list_at("availabilityZones"),

@@ -6,9 +6,15 @@ use super::{Planner, whole};
 use crate::account::{Group, Permission};
 use crate::change::{Handle, New, Peer, Rule, Step};
 use crate::spec::{Field, Refusal};
+use crate::tags;
 
 const HTTPS: Option<(i32, i32)> = Some((443, 443));
 const KUBELET_AND_WEBHOOKS: Option<(i32, i32)> = Some((1025, 65535));
+
+/// Describes our rules, so that they can be found in groups that are not ours.
+pub(super) fn rule_mark(name: &str) -> Option<String> {
+    Some(format!("fairlead {name}"))
+}
 
 impl Planner<'_> {
     /// Returns the group that all nodes share.
@@ -61,11 +67,21 @@ impl Planner<'_> {
             let ranges = self.plan.network.blocks.iter().filter(|_| *allows_ssh);
             rules.extend(ranges.map(|block| (nodes.clone(), false, Some((22, 22)), Peer::Range(block.to_string()))));
         }
+        let marker = format!("{}{}", tags::BORROWED, self.name);
         for (group, is_outbound, ports, peer) in rules {
-            let (rule, live) =
-                (Rule { is_outbound, ports, peer }, all.iter().find(|it| Some(&it.group_id) == group.id.as_ref()));
+            let protocol = if ports.is_some() { "tcp" } else { "-1" }.to_owned();
+            let (rule, live) = (
+                Rule { is_outbound, protocol, ports, peer, description: rule_mark(self.name) },
+                all.iter().find(|it| Some(&it.group_id) == group.id.as_ref()),
+            );
             let permissions = live.map(|it| if is_outbound { &it.ip_permissions_egress } else { &it.ip_permissions });
             if !permissions.into_iter().flatten().any(|permission| states(permission, &rule)) {
+                // By this tag `delete` finds our rules in a group that is not ours.
+                let is_unmarked =
+                    live.is_some_and(|it| it.tags.part_of(self.name).is_none() && it.tags.get(&marker).is_none());
+                if is_unmarked && self.plan.changes.iter().all(|change| change.subject != group) {
+                    self.change(&group, Step::Tag([(marker.as_str(), "rules")].into_iter().collect()));
+                }
                 self.change(&group, Step::Allow(rule));
             }
         }
@@ -88,10 +104,8 @@ impl Planner<'_> {
 }
 
 fn states(permission: &Permission, rule: &Rule) -> bool {
-    let has_ports = match rule.ports {
-        None => permission.ip_protocol == "-1",
-        ports => permission.ip_protocol == "tcp" && permission.from_port.zip(permission.to_port) == ports,
-    };
+    let ports = permission.from_port.zip(permission.to_port).filter(|_| permission.ip_protocol != "-1");
+    let has_ports = permission.ip_protocol == rule.protocol && ports == rule.ports;
     has_ports
         && match &rule.peer {
             Peer::Group(group) => {

@@ -31,6 +31,7 @@ pub struct Plan {
 }
 
 pub fn plan(spec: &Spec, account: &Account) -> Result<Plan> {
+    let spec = &spec.inheriting(account);
     // Without a name, nothing that exists is ours.
     let name = spec.name.as_deref().unwrap_or("NAME");
     let existing = Network::existing(&Spec { name: Some(name.to_owned()), ..spec.clone() }, account)?;
@@ -56,6 +57,12 @@ pub fn plan(spec: &Spec, account: &Account) -> Result<Plan> {
     let mut planner =
         Planner { spec, account, name, vpc: vpc_handle, plan: Plan { network: existing, ..Plan::default() } };
     if lays_out {
+        if spec.extras.is_from_file && !is_own_vpc && !has_own_subnets {
+            planner
+                .plan
+                .notes
+                .push("vpc.id without vpc.subnets means new subnets there, which eksctl would not create".into());
+        }
         let subnets = planner.lay_out(vpc)?;
         let tables = planner.route(&subnets)?;
         let shared_group = planner.secure()?;

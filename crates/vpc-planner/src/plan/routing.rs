@@ -118,9 +118,12 @@ impl<'a> Planner<'a> {
             .into_iter()
             .flat_map(|subnet| of_zone(subnet.zone.clone()))
             .filter(|it| it.is_alive());
-        self.plan.notes.extend(
-            surplus.map(|it| format!("{} is no longer needed, and stays until you delete it", it.nat_gateway_id)),
-        );
+        self.plan.notes.extend(surplus.map(|it| {
+            format!(
+                "this NAT mode has no use for {}; it stays, with any routes to it, until you delete them",
+                it.nat_gateway_id
+            )
+        }));
         let mut gateways = Vec::new();
         for subnet in public {
             let (zone, part) = (&subnet.zone, format!("nat/{}", subnet.zone));

@@ -70,7 +70,12 @@ impl<'a> Planner<'a> {
             let kept_tags: Vec<_> =
                 [(role.tag().to_owned(), "1".to_owned()), (tags::EGRESS.to_owned(), egress.clone())]
                     .into_iter()
-                    .chain(self.cluster_tag("shared"))
+                    .chain(spec.has_ipv6.then(|| {
+                        (tags::IPV6.to_owned(), if spec.is_ipv6_family { "family" } else { "blocks" }.to_owned())
+                    }))
+                    .chain(
+                        self.cluster_tag("shared").filter(|(key, _)| live.is_none_or(|it| it.tags.get(key).is_none())),
+                    )
                     .collect();
             let new_tags = [&kept_tags[..], &[(tags::ZONES.to_owned(), zones.join(" "))]].concat();
             let new = New::Subnet { vpc: self.vpc.clone(), zone: zone.clone(), cidr };
@@ -103,11 +108,8 @@ impl<'a> Planner<'a> {
     fn egress(&self) -> Result<String, Refusal> {
         let (recorded, is_private) = (self.plan.network.egress.as_deref(), self.spec.is_fully_private);
         match (recorded, self.spec.nat) {
-            (Some(mode), _) if (mode == tags::FULLY_PRIVATE) != is_private => Err(Field::FullyPrivate.refuse(format!(
-                "{} was created {} it, which cannot change",
-                self.name,
-                if is_private { "without" } else { "with" }
-            ))),
+            (Some(mode), _) if mode != tags::FULLY_PRIVATE && is_private => Err(Field::FullyPrivate
+                .refuse(format!("{} has public subnets, so it cannot become fully private", self.name))),
             _ if is_private => Ok(tags::FULLY_PRIVATE.into()),
             (_, Some(mode)) => Ok(format!("{mode:?}")),
             (recorded, None) => Ok(recorded.unwrap_or("Single").into()),
@@ -143,9 +145,7 @@ impl<'a> Planner<'a> {
             .or(agreeing.iter().rfind(|_| !existing.is_empty() || sizing.is_some()))
             .or(agreeing.first());
         if existing.is_empty() && chosen != standard.as_ref() {
-            self.plan
-                .notes
-                .push(format!("the {} subnets are larger than eksctl's, to hold the nodes", node_role.name()));
+            self.plan.notes.push(format!("the {} subnets are larger than eksctl's, for more nodes", node_role.name()));
         }
         let field = if existing.is_empty() { Field::VpcId } else { Field::Zones };
         let no_room = || {

@@ -6,15 +6,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use operator_kit::text::quoted;
 
+use super::groups::rule_mark;
 use super::{borrowed, whole};
 use crate::account::{Account, Group, Tags};
 use crate::change::{Change, Handle, Peer, Rule, Step};
 use crate::{network, tags};
-
-/// Describes our rules, so that they can be found in groups that are not ours.
-pub fn rule_mark(name: &str) -> String {
-    format!("fairlead {name}")
-}
 
 #[derive(Default)]
 pub struct Teardown {
@@ -63,11 +59,19 @@ pub fn plan(name: &str, account: &Account) -> Result<Teardown> {
     let groups: Vec<_> = whole(&account.groups)?.iter().filter(|it| is_here(&it.vpc_id)).collect();
     let own_groups: Vec<_> = groups.iter().filter_map(|it| own(&it.tags, &it.group_id)).collect();
     for group in &groups {
-        let handle = own(&group.tags, &group.group_id);
-        for (rule, _) in references(group, &own_groups).filter(|(_, mark)| handle.is_some() || *mark == rule_mark(name))
-        {
-            add(&handle.clone().unwrap_or(Handle::foreign(&group.group_id)), Step::Revoke(rule));
+        if let Some(handle) = own(&group.tags, &group.group_id) {
+            references(group, &own_groups).for_each(|rule| add(&handle, Step::Revoke(rule)));
+            continue;
         }
+        let (handle, marker) = (Handle::foreign(&group.group_id), format!("{}{name}", tags::BORROWED));
+        rules(group)
+            .filter(|rule| rule.description == rule_mark(name))
+            .for_each(|rule| add(&handle, Step::Revoke(rule)));
+        group
+            .tags
+            .get(&marker)
+            .into_iter()
+            .for_each(|value| add(&handle, Step::Untag([(marker.as_str(), value)].into_iter().collect())));
     }
     own_groups.iter().for_each(|it| add(it, Step::Delete));
     whole(&account.egress_only_gateways)?
@@ -89,20 +93,31 @@ pub fn plan(name: &str, account: &Account) -> Result<Teardown> {
     Ok(Teardown { blockers: blockers(name, account, &doomed.collect(), &own_groups)?, changes })
 }
 
-/// A group's rules that name another of ours, each with its description.
-fn references<'g>(group: &'g Group, ours: &'g [Handle]) -> impl Iterator<Item = (Rule, &'g str)> {
-    let permissions = group
-        .ip_permissions
-        .iter()
-        .map(|it| (false, it))
-        .chain(group.ip_permissions_egress.iter().map(|it| (true, it)));
-    permissions.flat_map(move |(is_outbound, permission)| {
-        permission.user_id_group_pairs.iter().filter(|pair| pair.group_id != group.group_id).filter_map(move |pair| {
-            let peer = Peer::Group(ours.iter().find(|it| it.id.as_ref() == Some(&pair.group_id))?.clone());
-            let ports = permission.from_port.zip(permission.to_port).filter(|_| permission.ip_protocol != "-1");
-            Some((Rule { is_outbound, ports, peer }, pair.description.as_deref().unwrap_or_default()))
+fn rules(group: &Group) -> impl Iterator<Item = Rule> {
+    let inbound = group.ip_permissions.iter().map(|it| (false, it));
+    inbound.chain(group.ip_permissions_egress.iter().map(|it| (true, it))).flat_map(|(is_outbound, permission)| {
+        let ports = permission.from_port.zip(permission.to_port).filter(|_| permission.ip_protocol != "-1");
+        let groups = permission
+            .user_id_group_pairs
+            .iter()
+            .map(|it| (Peer::Group(Handle::foreign(&it.group_id)), &it.description));
+        let ipv4 = permission.ip_ranges.iter().map(|it| (Peer::Range(it.cidr_ip.clone()), &it.description));
+        let ipv6 = permission.ipv6_ranges.iter().map(|it| (Peer::Range(it.cidr_ipv6.clone()), &it.description));
+        groups.chain(ipv4).chain(ipv6).map(move |(peer, description)| Rule {
+            is_outbound,
+            protocol: permission.ip_protocol.clone(),
+            ports,
+            peer,
+            description: description.clone(),
         })
     })
+}
+
+/// Those that name another group of ours.
+fn references<'g>(group: &'g Group, ours: &'g [Handle]) -> impl Iterator<Item = Rule> {
+    let is_another =
+        |peer: &Handle| peer.id.as_ref() != Some(&group.group_id) && ours.iter().any(|it| it.id == peer.id);
+    rules(group).filter(move |rule| matches!(&rule.peer, Peer::Group(peer) if is_another(peer)))
 }
 
 fn blockers(name: &str, account: &Account, doomed: &BTreeSet<&str>, own_groups: &[Handle]) -> Result<Vec<String>> {
@@ -140,10 +155,10 @@ fn blockers(name: &str, account: &Account, doomed: &BTreeSet<&str>, own_groups: 
         note("the route table", &it.route_table_id, &mut vpc.into_iter().chain(targets));
     }
     for it in whole(&account.groups)? {
-        let theirs: Vec<_> = references(it, own_groups).filter(|(_, mark)| *mark != rule_mark(name)).collect();
+        let theirs: Vec<_> = references(it, own_groups).filter(|rule| rule.description != rule_mark(name)).collect();
         let peers = theirs
             .iter()
-            .filter_map(|(rule, _)| if let Peer::Group(group) = &rule.peer { group.id.as_deref() } else { None });
+            .filter_map(|rule| if let Peer::Group(group) = &rule.peer { group.id.as_deref() } else { None });
         note(
             "the security group",
             &it.group_id,
@@ -151,7 +166,15 @@ fn blockers(name: &str, account: &Account, doomed: &BTreeSet<&str>, own_groups: 
         );
     }
     for it in endpoints.iter().filter(|it| it.is_alive()) {
-        note("the endpoint", &it.vpc_endpoint_id, &mut [it.vpc_id.as_str()].into_iter());
+        let id = it.vpc_endpoint_id.as_str();
+        note("the endpoint", id, &mut [it.vpc_id.as_str()].into_iter());
+        // Another fully private network in the VPC has reused it.
+        for subnet in account.subnets_in(&it.vpc_id) {
+            let is_routed =
+                account.table_of(subnet).is_ok_and(|table| it.route_table_ids.contains(&table.route_table_id));
+            let relies = is_routed || (!it.is_gateway() && subnet.tags.get(tags::EGRESS) == Some(tags::FULLY_PRIVATE));
+            note("the subnet", &subnet.subnet_id, &mut relies.then_some(id).into_iter());
+        }
     }
     let internet = whole(&account.internet_gateways)?.iter().map(|it| (&it.internet_gateway_id, &it.attachments));
     for (id, attachments) in internet.chain(

@@ -168,6 +168,7 @@ pub fn changes(changes: &[Change]) -> Vec<ChangeReport> {
 
 impl Report {
     pub fn new(spec: &Spec, account: &Account, plan: &Plan, checks: Checks) -> Self {
+        let spec = &spec.inheriting(account);
         let (network, usage) = (&plan.network, Usage::of(spec, account, plan));
         let case = Case { spec, account, network, usage: &usage };
         let pods = |nodes: Option<u32>| Some(nodes?.saturating_mul(usage.sizing.as_ref().ok()?.pods_per_node));

@@ -76,7 +76,13 @@ async fn every_way_to_choose_a_vpc_finds_its_subnets_or_is_refused() -> Result<(
     assert_eq!(column(&created["subnets"], "cidr"), ["10.0.192.0/20", "10.0.208.0/20", "10.0.224.0/20"]);
     assert_eq!(world.all("DescribeVpcEndpoints", "vpcEndpointId").await?.len(), 5);
     assert!(findings(&report(&world.planner, &format!("check {flags}"), 1).await?, "fail") == [format!("dns {vpc}")]);
-    run(&world.planner, "delete vpc --name n --yes").await?.success()?;
+    world.ok(&format!("create vpc --name second --vpc-id {vpc} --zones a,b --fully-private")).await?;
+    let blocked = run(&world.planner, "delete vpc --name n --yes").await?;
+    assert!(blocked.code == Some(1) && blocked.stdout.contains("depends on vpce-"), "{blocked:?}");
+    is_refused(&world.planner, "delete vpc --name second --vpc-id vpc-123 --yes", "not in vpc-123").await?;
+    for name in ["second", "n"] {
+        run(&world.planner, &format!("delete vpc --name {name} --yes")).await?.success()?;
+    }
     assert_eq!(column(&plan(&format!("--vpc-id {vpc} {given}")).await?["subnets"], "id"), s);
     Ok(())
 }
@@ -112,5 +118,28 @@ async fn subnets_borrowed_under_sixty_names_end_with_the_tags_they_began_with() 
     );
     run(&world.planner, "delete vpc --name c60 --yes").await?.success()?;
     assert_eq!(tags().await?, before);
+    Ok(())
+}
+
+#[tokio::test]
+async fn our_rules_in_a_users_group_go_with_the_network() -> Result<()> {
+    let (world, scratch) = (World::new().await?, Scratch::new()?);
+    let (vpc, s) = theirs(&world).await?;
+    let group =
+        world.ec2(&format!("CreateSecurityGroup VpcId={vpc} GroupName=theirs GroupDescription=x"), "groupId").await?;
+    let config = json!({"apiVersion": "eksctl.io/v1alpha5", "kind": "ClusterConfig", "metadata": {"name": "shop", "region": "eu-west-1"},
+        "managedNodeGroups": [{"instanceType": "m5.24xlarge", "desiredCapacity": 500}],
+        "vpc": {"securityGroup": group, "sharedNodeSecurityGroup": group, "extraCIDRs": ["192.0.2.0/24"],
+            "subnets": {"private": {"eu-west-1a": {"id": s[0]}, "eu-west-1b": {"id": s[1]}}}}});
+    let file = scratch.write("cluster.json", &config.to_string())?;
+    let listing = format!("DescribeSecurityGroups GroupId.1={group}");
+    let state = async || anyhow::Ok([world.all(&listing, "cidrIp").await?, world.all(&listing, "key").await?].concat());
+    let before = state().await?;
+    world.ok(&format!("create vpc -f {}", file.display())).await?;
+    assert!(state().await?.contains(&"192.0.2.0/24".into()));
+    let planned = world.ok(&format!("plan -f {}", file.display())).await?;
+    assert_eq!((&planned["capacity"]["wantedNodes"], findings(&planned, "warn").len()), (&json!(500), 1));
+    run(&world.planner, "delete vpc --name shop --yes").await?.success()?;
+    assert_eq!(state().await?, before);
     Ok(())
 }

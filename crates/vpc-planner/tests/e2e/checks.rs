@@ -53,6 +53,12 @@ async fn each_check_finds_its_fault_and_never_passes_what_it_cannot_read() -> Re
             "fail",
             format!("free-addresses {private}"),
         ),
+        (
+            subnet("AvailableIpAddressCount", json!(200)),
+            "--prefix-delegation --nodes 2",
+            "fail",
+            format!("capacity {vpc}"),
+        ),
         (all("VpcPeeringConnections", peering), "", "warn", "overlaps pcx-1".into()),
         (all("NatGateways", json!({})), "", "fail", format!("egress {private}")),
         (

@@ -115,15 +115,19 @@ async fn fully_private_ipv6_and_natless_networks_pass_their_own_check() -> Resul
     let private = world.ok("create vpc --name private --zones a,b --fully-private --extra-endpoints logs").await?;
     assert_eq!(column(&private["subnets"], "cidr"), ["192.168.64.0/19", "192.168.96.0/19"]);
     assert_eq!(column(&private["changes"], "part").iter().filter(|part| part.starts_with("endpoint/")).count(), 6);
-    is_refused(&world.planner, "create vpc --name private", "--fully-private").await?;
     let ipv6 = world.ok("create vpc --name six --zones a,b --ipv6-family").await?;
     assert!(column(&ipv6["subnets"], "ipv6Cidr")[3].ends_with("03::/64"), "{ipv6:#}");
     world.ok("create vpc --name bare --zones a,b --vpc-nat-mode Disable").await?;
-    for network in ["private --fully-private", "six --ipv6-family", "bare"] {
+    is_refused(&world.planner, "create vpc --name bare --fully-private", "cannot become").await?;
+    let grown = world.ok("create vpc --name six --zones c").await?;
+    assert!(column(&grown["subnets"], "ipv6Cidr").iter().all(|block| block.ends_with("/64")), "{grown:#}");
+    world.ok("create vpc --name tiny --vpc-cidr 10.0.0.0/24").await?;
+    for network in ["private", "six", "bare", "tiny"] {
         world.is_idle(&format!("create vpc --name {network}")).await?;
         world.ok(&format!("check --name {network}")).await?;
         run(&world.planner, &format!("delete vpc --yes --name {network}")).await?.success()?;
     }
+    is_refused(&world.planner, "create vpc --name clash --service-cidr 192.168.0.0/20", "--service-cidr:").await?;
     is_refused(&world.planner, "create vpc --name big --zones a,b --nodes 5000", "of 5000 m5.large nodes fit").await?;
     assert_eq!(world.all("DescribeVpcs", "cidrBlockAssociationSet").await?.len(), 1);
     Ok(())
