@@ -52,17 +52,37 @@ impl Document {
 
     /// An error that names the file, the line and the field. For an absent field, the line is its parent's.
     pub fn fault(&self, path: &str, why: impl std::fmt::Display) -> anyhow::Error {
-        let lines: Vec<_> = self
-            .text
-            .lines()
-            .map(|line| line.split('#').next().unwrap_or_default().to_lowercase().replace([' ', '"', '\''], ""))
-            .collect();
-        let has_key = |line: &str, key: &str| {
-            line.split(['{', ',']).any(|part| part.trim_start_matches('-').starts_with(&format!("{key}:")))
-        };
-        let find = |from: usize, key: &str| {
-            (from..lines.len()).find(|at| has_key(&lines[*at], &key.to_lowercase())).unwrap_or(from)
-        };
-        anyhow!("{}:{}: {}: {why}", self.path.display(), path.split('.').fold(0, find) + 1, text::one_line(path))
+        let lines: Vec<_> = self.text.lines().zip(1..).filter_map(Line::new).collect();
+        let kind = format!("kind:{:?}", self.kind).to_lowercase();
+        let mut documents = lines.split(|line| line.bare == "---");
+        let ours = documents.find(|document| document.iter().any(|line| line.bare.contains(&kind))).unwrap_or(&lines);
+        let number = path.split('.').fold(ours, block_of).first().map_or(1, |line| line.number);
+        anyhow!("{}:{number}: {}: {why}", self.path.display(), text::one_line(path))
     }
+}
+
+struct Line {
+    number: usize,
+    indent: usize,
+    /// In lower case, without its comment, spaces and quotes.
+    bare: String,
+}
+
+impl Line {
+    /// Nothing for a line that says nothing.
+    fn new((text, number): (&str, usize)) -> Option<Self> {
+        let bare = text.split('#').next()?.to_lowercase().replace([' ', '"', '\''], "");
+        (!bare.is_empty()).then(|| Self { number, indent: text.len() - text.trim_start().len(), bare })
+    }
+}
+
+/// The outermost entry of that key with the lines nested in it, or all the lines if there is none.
+fn block_of<'l>(lines: &'l [Line], key: &str) -> &'l [Line] {
+    let key = format!("{}:", key.to_lowercase());
+    let has_key = |line: &Line| line.bare.split(['{', ',']).any(|part| part.trim_start_matches('-').starts_with(&key));
+    let outermost = lines.iter().enumerate().filter(|(_, line)| has_key(line)).min_by_key(|(_, line)| line.indent);
+    let Some((at, head)) = outermost else { return lines };
+    // A list's dashes may stand right under its key.
+    let is_nested = |line: &&Line| line.indent + usize::from(line.bare.starts_with('-')) > head.indent;
+    &lines[at..=at + lines[at + 1..].iter().take_while(is_nested).count()]
 }

@@ -90,6 +90,15 @@ async fn a_file_reads_the_same_however_it_was_saved_and_a_fault_has_its_line() -
         (CONFIG.replace("shop", "no"), "cluster.yaml:4: metadata.name: YAML reads"),
         (CONFIG.replace("/16", "/8"), "cluster.yaml:8: vpc.cidr:"),
         (CONFIG.replace("1b", "1z"), "cluster.yaml:6: availabilityZones:"),
+        // A key of the same name, nested deeper, further down or in another document, is not the one meant.
+        (
+            CONFIG
+                .replace("/16", "/99")
+                .replace("vpc:\n", "vpc:\n  subnets:\n    private:\n      eu-west-1a:\n        cidr: 10.9.0.0/24\n"),
+            "cluster.yaml:12: vpc.cidr:",
+        ),
+        (format!("{}nodeGroups:\n- name: ng", CONFIG.replace("  name: shop\n", "")), "cluster.yaml:3: metadata.name:"),
+        (format!("metadata:\n  name: other\n---\n{}", CONFIG.replace("shop", "no")), "cluster.yaml:7: metadata.name:"),
         (
             format!("{CONFIG}  clusterEndpoints: {{publicAccess: no}}"),
             "cluster.yaml:11: vpc.clusterEndpoints: public and private",
