@@ -206,6 +206,16 @@ impl Cluster {
         Ok(events.into_iter().map(line).collect())
     }
 
+    /// Waits for an Event that contains `text`: it may come after the status that it is about.
+    pub async fn has_event(&self, namespace: &str, name: &str, text: &str) -> Result<()> {
+        crate::eventually(&format!("an Event with {text}"), async || {
+            let events = self.events(namespace, name).await?;
+            anyhow::ensure!(events.iter().any(|event| event.contains(text)), "{events:#?}");
+            Ok(())
+        })
+        .await
+    }
+
     /// Runs kubectl as the administrator.
     pub async fn kubectl(&self, args: &[&str]) -> Result<Output> {
         self.run_tool("kubectl", args, "").await

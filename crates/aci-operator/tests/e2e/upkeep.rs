@@ -38,6 +38,7 @@ async fn edits_land_in_one_request_each_and_spare_what_others_made() -> Result<(
     world.is_ready("team/web").await?;
     let moved = "uni/tn-kube/ap-custom/epg-web";
     assert_eq!((world.pods_join("web").await?.as_str(), world.apic.has(&dn)), (moved, false));
+    world.has_event("team/web", "Normal EpgDeleted").await?;
     let events = world.cluster.events("team", "web").await?;
     let reasons: Vec<_> = events.iter().rev().take(3).map(|event| event.split(':').next().unwrap()).collect();
     assert_eq!(reasons, ["Normal EpgDeleted", "Normal NamespaceAnnotated", "Normal EpgCreated"]);

@@ -158,12 +158,7 @@ impl World {
 
     pub async fn has_event(&self, key: &str, text: &str) -> Result<()> {
         let (namespace, name) = key.split_once('/').unwrap_or(("default", key));
-        eventually(&format!("an Event with {text}"), async || {
-            let events = self.cluster.events(namespace, name).await?;
-            ensure!(events.iter().any(|event| event.contains(text)), "{events:#?}");
-            Ok(())
-        })
-        .await
+        self.cluster.has_event(namespace, name, text).await
     }
 
     /// Null if there is none.

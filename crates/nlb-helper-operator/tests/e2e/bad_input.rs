@@ -75,6 +75,7 @@ async fn a_flood_of_bad_entries_makes_a_bounded_report() -> Result<()> {
     world.has(&nlb.arn, &[(PROTECTION, "true")]).await?;
     assert_eq!(status["findings"].as_array().unwrap().len(), 20);
     assert!(status["conditions"][0]["message"].as_str().unwrap().ends_with("(and 500 more)"), "{status}");
+    eventually_eq("the Events", 21, async || Ok(world.events().await?.len())).await?;
     let events = world.events().await?;
     assert!(
         events.len() == 21 && events.iter().all(|event| event.len() < 400 && !event.contains('\u{1b}')),

@@ -30,6 +30,7 @@ async fn annotations_removed_during_downtime_are_undone() -> Result<()> {
     world.unannotate(&[DELAY, PROTECT]).await?;
     let operator = world.start().await?;
     is_restored(&world, &nlb).await?;
+    world.cluster.has_event(&world.namespace, "web", "Normal AttributesRestored").await?;
     assert!(
         world
             .events()

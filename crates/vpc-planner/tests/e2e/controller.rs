@@ -33,7 +33,8 @@ async fn a_cluster_vpc_is_kept_true_and_retained_unless_it_says_delete() -> Resu
 
     cluster.apply("", &example.replace("/16", "/8")).await?;
     says("InvalidSpec").await?;
-    assert!(world.cloud.writes().is_empty() && cluster.events("default", "shop").await?[0].contains("spec.cidr"));
+    cluster.has_event("default", "shop", "Warning InvalidSpec: spec.cidr").await?;
+    assert!(world.cloud.writes().is_empty());
     cluster.apply("", &example).await?;
     says("Converged").await?;
     controller.is_idle(&cluster, NAME, || world.cloud.writes().len()).await?;
