@@ -12,7 +12,7 @@ use super::pick::pick;
 use super::survey::Holder;
 use crate::address_list::{self, Ip, is_same_set, join};
 use crate::cloud::Subnet;
-use crate::cluster::Namespace;
+use crate::cluster::{Namespace, Record};
 use crate::finding::{Finding, Reason};
 use crate::mode::Mode;
 use crate::names::{self, NAMESPACE_FINALIZER};
@@ -99,7 +99,7 @@ impl Claimant<'_, '_> {
                 self.report(Reason::AnnotationDisagrees, message);
                 self.keep(Stance::Frozen)
             }
-            _ if !is_asking => return self.leave(),
+            _ if !is_asking => return self.leave(asked.as_deref().unwrap_or_default()),
             Err(why) => {
                 self.report(
                     Reason::InvalidAnnotation,
@@ -188,7 +188,7 @@ impl Claimant<'_, '_> {
             && self.specs().any(|(_, spec)| spec.is_claimed() && spec.adopted_despite == annotations)
     }
 
-    fn leave(self) -> Claim {
+    fn leave(mut self, annotated: &[Ip]) -> Claim {
         let meta = &self.namespace.meta;
         let has_asked = |spec: &Spec| {
             meta.is_terminating || meta.has(NAMESPACE_FINALIZER) || spec.namespace_uid == self.namespace.uid
@@ -198,9 +198,21 @@ impl Claimant<'_, '_> {
         let (given_up, unclaimed): (Vec<_>, _) =
             self.claimed().into_iter().partition(|ip| self.draft.records.get(ip).is_some_and(has_asked));
         for ip in given_up {
+            self.remember_if_told(ip, annotated);
             self.draft.edit(ip, |spec| spec.release = Some(Release::default()));
         }
         Claim { stance: if is_leaving { Stance::Leaving } else { Stance::Absent }, unclaimed, ..Claim::default() }
+    }
+
+    /// The annotation and the status tell of a working address one pass before its record does. If it
+    /// is given up in between, it must still be held: it may be in a firewall already.
+    fn remember_if_told(&mut self, ip: Ip, annotated: &[Ip]) {
+        let survey = &self.draft.survey;
+        let Some(Record { spec, status, .. }) = survey.cluster.records.get(&ip) else { return };
+        let was_told = status.is_ready() || (spec.is_tentative() && annotated.contains(&ip));
+        if was_told && !matches!(survey.holder_of_record(ip, spec), Holder::Stranger(_)) {
+            self.draft.edit(ip, |spec| spec.ever_worked = true);
+        }
     }
 
     fn keep(&self, stance: Stance) -> Claim {
@@ -293,6 +305,7 @@ impl Claimant<'_, '_> {
                 }
             });
         }
+        claim.dropped.iter().for_each(|ip| self.remember_if_told(*ip, &[]));
         claim
     }
 

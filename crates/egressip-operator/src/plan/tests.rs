@@ -1,5 +1,7 @@
 //! Orders of events that the model test cannot judge, since only the user knows what was meant.
 
+use operator_kit::conditions::{Standing, conditions};
+
 use super::*;
 use crate::cloud::{Instance, Interface, Subnet};
 use crate::cluster::{HostSubnet, Meta, Namespace, NetNamespace, Node};
@@ -12,6 +14,15 @@ const NOW: i64 = 1000;
 
 /// Plans to the end for the namespace `shop`, on SDN with a node in 10.0.1.0/24 and one in 10.0.2.0/24.
 fn outcome(annotation: Option<&str>, records: &[(&str, Spec)], on_first_node: Option<&str>) -> Foresight {
+    outcome_after(annotation, records, on_first_node, |_| {})
+}
+
+fn outcome_after(
+    annotation: Option<&str>,
+    records: &[(&str, Spec)],
+    on_first_node: Option<&str>,
+    edit: impl Fn(&mut Cluster),
+) -> Foresight {
     let (mut cluster, mut cloud) = (Cluster::default(), Cloud::default());
     for n in ["1", "2"] {
         let name = || n.to_owned();
@@ -33,6 +44,7 @@ fn outcome(annotation: Option<&str>, records: &[(&str, Spec)], on_first_node: Op
         let spec = Spec { namespace: "shop".into(), ..spec.clone() };
         cluster.records.insert(ip.parse().unwrap(), Record { spec, ..Record::default() });
     }
+    edit(&mut cluster);
     foresee(Inputs {
         mode: Mode::Sdn,
         cluster_name: "test",
@@ -97,4 +109,25 @@ fn a_full_subnet_holds_up_a_new_namespace_rather_than_give_it_half_a_set() {
     let ips: Vec<_> = (4..255).map(|n| format!("10.0.1.{n}")).collect();
     let outcome = outcome(None, &Vec::from_iter(ips.iter().map(|ip| (ip.as_str(), held.clone()))), None);
     assert_eq!((outcome.changes.len(), outcome.rest.namespaces["shop"][0].reason), (0, Reason::SubnetFull));
+}
+
+#[test]
+fn a_pick_that_is_given_up_just_after_it_was_told_is_held_all_the_same() {
+    const PICK: &str = "10.0.1.30";
+    let pick = Spec { source: Source::Automatic, interfaces: vec!["1".into()], ..Spec::default() };
+    for (is_opted_in, annotation, says_working, is_held) in [
+        (false, Some(PICK), false, true),
+        (false, None, true, true),
+        (true, Some("10.0.2.9"), true, true),
+        (false, None, false, false),
+    ] {
+        let outcome = outcome_after(annotation, &[(PICK, pick.clone())], Some(PICK), |cluster| {
+            cluster.namespaces.get_mut("shop").unwrap().is_opted_in = is_opted_in;
+            for record in cluster.records.values_mut().filter(|_| says_working) {
+                record.status.conditions = conditions(&[], Standing::Ready, "Working", "", None);
+            }
+        });
+        let record = outcome.cluster.records.get(&PICK.parse().unwrap());
+        assert_eq!(record.map(|it| it.spec.is_held()), is_held.then_some(true), "{annotation:?}, {says_working}");
+    }
 }
