@@ -12,9 +12,19 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Returns standard output. Standard error, where progress goes, stays the terminal's.
 pub fn output(command: &mut Command) -> Result<String> {
+    quiet_output(command.stderr(Stdio::inherit()))
+}
+
+/// Like [`output`], but standard error is shown only if the program fails.
+pub fn quiet_output(command: &mut Command) -> Result<String> {
     let name = command.get_program().display().to_string();
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {name}"))?;
-    ensure!(output.status.success(), "{name} ended with {}", output.status);
+    let output = command.output().with_context(|| format!("cannot start {name}"))?;
+    ensure!(
+        output.status.success(),
+        "{name} ended with {}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 

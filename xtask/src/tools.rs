@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::shell;
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy)]
 enum Source {
@@ -22,7 +23,6 @@ struct Package {
     programs: &'static [&'static str],
     /// Ends the programs' names in `.tools`, for a second version.
     suffix: &'static str,
-    /// The least purpose that needs it.
     purpose: Purpose,
     /// More pins for pip.
     with: &'static [&'static str],
@@ -30,34 +30,36 @@ struct Package {
 
 const CONTROL_PLANE: &[&str] = &["kube-apiserver", "kube-controller-manager"];
 
-const PACKAGES: [Package; 9] = [
-    Package::new(Source::CondaForge, "etcd", "3.4.16", &["etcd"]),
-    Package::new(Source::CondaForge, "kubernetes-server", "1.34.3", CONTROL_PLANE),
-    Package {
-        suffix: "-1.17",
-        purpose: Purpose::Tests,
-        ..Package::new(Source::CondaForge, "kubernetes-server", "1.17.5", CONTROL_PLANE)
-    },
-    Package::new(Source::CondaForge, "kubernetes-client", "1.34.3", &["kubectl"]),
-    Package::new(Source::CondaForge, "kubernetes-helm", "4.2.0", &["helm"]),
-    Package::new(Source::PyPi, "moto[server]", "5.2.7", &["moto_server"]),
-    Package {
-        purpose: Purpose::Tests,
-        ..Package::new(Source::PyPi, "check-jsonschema", "0.33.0", &["check-jsonschema"])
-    },
+const PACKAGES: &[Package] = &[
+    Package::conda("etcd", "3.4.16", &["etcd"]),
+    Package::conda("kubernetes-server", "1.34.3", CONTROL_PLANE),
+    Package::conda("kubernetes-client", "1.34.3", &["kubectl"]),
+    Package::conda("kubernetes-helm", "4.2.0", &["helm"]),
+    Package::pypi("moto[server]", "5.2.7", &["moto_server"]),
+    Package { suffix: "-1.17", ..Package::conda("kubernetes-server", "1.17.5", CONTROL_PLANE).only(Purpose::Tests) },
+    Package::pypi("check-jsonschema", "0.33.0", &["check-jsonschema"]).only(Purpose::Tests),
     // It holds the cisco.aci collection.
-    Package { purpose: Purpose::Interop, ..Package::new(Source::PyPi, "ansible", "12.3.0", &["ansible-playbook"]) },
+    Package::pypi("ansible", "12.3.0", &["ansible-playbook"]).only(Purpose::Interop),
     // Its Python, which has oslo.config too.
     Package {
         suffix: "-nsxlib",
-        purpose: Purpose::Interop,
         with: &["oslo.config==10.8.1"],
-        ..Package::new(Source::PyPi, "vmware-nsxlib", "19.4.3", &["python"])
+        ..Package::pypi("vmware-nsxlib", "19.4.3", &["python"]).only(Purpose::Interop)
     },
+    Package::conda("kustomize", "5.8.1", &["kustomize"]).only(Purpose::Manifests),
+    Package::conda("openshift-cli", "4.20.2", &["oc"]).only(Purpose::Manifests),
+    Package::conda("opentofu", "1.11.5", &["tofu"]).only(Purpose::Manifests),
+    Package::conda("bubblewrap", "0.11.1", &["bwrap"]).only(Purpose::Images),
+    Package::conda("crane", "0.21.6", &["crane"]).only(Purpose::Images),
+    Package::conda("skopeo", "1.22.0", &["skopeo"]).only(Purpose::Images),
+    Package::conda("syft", "1.44.0", &["syft"]).only(Purpose::Images),
+    Package::conda("actionlint", "1.7.12", &["actionlint"]).only(Purpose::Audit),
+    Package::conda("cargo-deny", "0.19.0", &["cargo-deny"]).only(Purpose::Audit),
+    Package::conda("shellcheck", "0.11.0", &["shellcheck"]).only(Purpose::Audit),
 ];
 
 /// Installs conda packages where there is no conda client.
-const RATTLER: Package = Package::new(Source::PyPi, "py-rattler", "0.30.0", &[]);
+const RATTLER: Package = Package::pypi("py-rattler", "0.30.0", &[]);
 
 const CONDA_CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
@@ -68,16 +70,30 @@ pub fn kubebuilder_assets() -> Result<Option<PathBuf>> {
     Ok(Some(std::path::absolute(dir)?))
 }
 
-/// Each needs the tools of those before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What a tool is fetched for. Whatever runs a control plane needs those of `Demo`.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Demo,
     Tests,
     Interop,
+    Manifests,
+    Images,
+    Audit,
 }
 
-/// Makes every tool available that `KUBEBUILDER_ASSETS` does not hold.
-pub fn provide(root: &Path, purpose: Purpose) -> Result<()> {
+/// Makes the tools for these purposes available, unless `KUBEBUILDER_ASSETS` holds them.
+pub fn provide(workspace: &Workspace, purposes: &[Purpose]) -> Result<()> {
+    link(&workspace.root, |package| purposes.contains(&package.purpose))
+}
+
+/// Fetches one tool, and returns a command that runs it in the workspace.
+pub fn command(workspace: &Workspace, program: &str) -> Result<Command> {
+    link(&workspace.root, |package| package.programs.contains(&program))?;
+    let supplied = kubebuilder_assets()?.map(|dir| dir.join(program)).filter(|path| path.is_file());
+    workspace.command(supplied.unwrap_or_else(|| workspace.root.join(".tools").join(program)))
+}
+
+fn link(root: &Path, is_wanted: impl Fn(&Package) -> bool) -> Result<()> {
     let assets = kubebuilder_assets()?;
     let (cache, links) = (cache_dir()?.join("tools"), root.join(".tools"));
     for dir in [&cache, &links] {
@@ -89,7 +105,7 @@ pub fn provide(root: &Path, purpose: Purpose) -> Result<()> {
         eprintln!("Waiting for another run to finish fetching tools");
         lock.lock()?;
     }
-    for package in PACKAGES.iter().filter(|package| package.purpose <= purpose) {
+    for package in PACKAGES.iter().filter(|package| is_wanted(package)) {
         let linked = |program: &str| format!("{program}{}", package.suffix);
         let is_supplied = |program: &&str| assets.as_ref().is_some_and(|dir| dir.join(linked(program)).is_file());
         if package.programs.iter().all(is_supplied) {
@@ -118,8 +134,16 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 }
 
 impl Package {
-    const fn new(source: Source, name: &'static str, version: &'static str, programs: &'static [&'static str]) -> Self {
-        Self { source, name, version, programs, suffix: "", purpose: Purpose::Demo, with: &[] }
+    const fn conda(name: &'static str, version: &'static str, programs: &'static [&'static str]) -> Self {
+        Self { source: Source::CondaForge, name, version, programs, suffix: "", purpose: Purpose::Demo, with: &[] }
+    }
+
+    const fn pypi(name: &'static str, version: &'static str, programs: &'static [&'static str]) -> Self {
+        Self { source: Source::PyPi, ..Self::conda(name, version, programs) }
+    }
+
+    const fn only(self, purpose: Purpose) -> Self {
+        Self { purpose, ..self }
     }
 
     /// Returns the package's own folder in the cache.

@@ -55,8 +55,10 @@ spec:
       # There is no cluster DNS before there is a pod network.
       dnsPolicy: Default
       {{- end }}
+      {{- /* Before 4.11, OpenShift's `restricted` constraint refuses a pod that names a profile. */}}
+      {{- $seccompSince := ternary ">=1.24.0-0" ">=1.19.0-0" (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
       securityContext:
-        {{- ternary .Values.podSecurityContext (omit .Values.podSecurityContext "seccompProfile") (semverCompare ">=1.19.0-0" $version) | toYaml | nindent 8 }}
+        {{- ternary .Values.podSecurityContext (omit .Values.podSecurityContext "seccompProfile") (semverCompare $seccompSince $version) | toYaml | nindent 8 }}
       containers:
         - name: operator
           image: {{ print $image.repository $reference | quote }}

@@ -8,6 +8,8 @@ use anyhow::Context;
 use clap::{Command, Parser, ValueEnum};
 use comfy_table::{Table, presets};
 
+use crate::about;
+
 /// How a command prints its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Output {
@@ -32,12 +34,12 @@ pub enum Exit {
     Error = 2,
 }
 
-/// Parses the process's arguments, or exits with usage.
+/// Parses the process's arguments, or exits with usage. It adds and answers the command `completions`.
 ///
 /// Top-level flags are accepted after any command's name too. `defaults` fills in, by field
 /// name, the flags whose default differs between operators.
 pub fn parse<Cli: Parser>(defaults: &[(&'static str, &'static str)]) -> Cli {
-    let mut command = Cli::command().mut_args(|arg| {
+    let mut command = Cli::command().subcommands(about::commands()).mut_args(|arg| {
         // Charts and kustomize leave optional variables set but empty.
         let is_blank = arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
         let arg = if is_blank { arg.env(None) } else { arg };
@@ -48,7 +50,10 @@ pub fn parse<Cli: Parser>(defaults: &[(&'static str, &'static str)]) -> Cli {
         arg.global(true).hide_env_values(true)
     });
     let args: Vec<_> = std::env::args_os().map(|arg| with_two_dashes(&command, arg)).collect();
-    let matches = command.try_get_matches_from_mut(args).unwrap_or_else(|error| error.exit());
+    let matches = command.clone().get_matches_from(args);
+    if let Some(text) = about::answer(command.clone(), &matches) {
+        std::process::exit(print(&text).map_or(Exit::Error, |()| Exit::Clean) as i32);
+    }
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
 }
 

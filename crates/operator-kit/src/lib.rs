@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+mod about;
 #[cfg(feature = "aws")]
 pub mod aws;
 pub mod backoff;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::{Cluster, Operator, Output, workspace_root};
+use crate::{Cluster, Output, workspace_root};
 
 /// A release of `charts/<crate>` that is named after the crate, as the manual names it.
 pub struct Chart<'a> {
@@ -35,14 +35,6 @@ impl Chart<'_> {
             vec![verb, self.name, &chart, "--namespace", self.namespace, "--values", &least, "--values", "-"];
         args.extend(kube_version.into_iter().flat_map(|version| ["--kube-version", version]));
         self.cluster.run_tool("helm", &args, &self.values.to_string()).await
-    }
-
-    /// Checks that a chart ships what its operator's `crds` command prints.
-    pub async fn check_crd(name: &str, operator: &Operator) -> Result<()> {
-        let path = format!("charts/{name}/files/crd.yaml");
-        let shipped = std::fs::read_to_string(workspace_root()?.join(&path))?;
-        ensure!(operator.output(&["crds"]).await?.success()? == shipped, "run: cargo run -p {name} -- crds > {path}");
-        Ok(())
     }
 
     pub async fn uninstall(&self) -> Result<()> {

@@ -157,7 +157,7 @@ pub struct Output {
 
 impl Output {
     /// Runs a command to its end, within two minutes.
-    pub(crate) async fn of(command: Command, stdin: &str) -> Result<Self> {
+    pub async fn of(command: Command, stdin: &str) -> Result<Self> {
         let program = command.get_program().display().to_string();
         let mut command = tokio::process::Command::from(command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

@@ -169,6 +169,13 @@ impl Cluster {
         kubeconfig(self.scratch(), self.url(), namespace, &granted.status.context("no token")?.token)
     }
 
+    /// Waits until admission has let a pod into this namespace.
+    pub async fn pod_in(&self, namespace: &str) -> Result<Value> {
+        let pods = self.api("v1", "Pod", Some(namespace));
+        let first = async || pods.list(&ListParams::default()).await?.items.pop().context("there is none");
+        Ok(json!(crate::eventually(&format!("a pod in {namespace}"), first).await?))
+    }
+
     /// The finished requests of the ServiceAccounts in a namespace, oldest first.
     pub fn requests_from(&self, namespace: &str) -> Result<Vec<Request>> {
         #[derive(Deserialize)]

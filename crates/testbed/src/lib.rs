@@ -9,6 +9,7 @@ pub mod aws;
 mod chart;
 mod child;
 mod cluster;
+pub mod dns;
 pub mod https;
 mod kubelet;
 pub mod load_balancers;
@@ -19,7 +20,7 @@ mod tools;
 mod wait;
 
 pub use self::chart::Chart;
-pub use self::child::{Output, Scratch};
+pub use self::child::{Child, Output, Scratch, clean_command, free_port};
 pub use self::cluster::{Cluster, Request};
 pub use self::kubelet::Kubelet;
 pub use self::operator::{Operator, RunningOperator};

@@ -1,9 +1,9 @@
+# Written by `cargo xtask generate` from charts/ncp-operator.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   labels:
     app.kubernetes.io/instance: ncp-operator
-    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: ncp-operator
     app.kubernetes.io/part-of: fairlead
     app.kubernetes.io/version: "0.1.0"
@@ -20,7 +20,6 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/instance: ncp-operator
-        app.kubernetes.io/managed-by: Helm
         app.kubernetes.io/name: ncp-operator
         app.kubernetes.io/part-of: fairlead
         app.kubernetes.io/version: "0.1.0"

@@ -1,9 +1,9 @@
+# Written by `cargo xtask generate` from charts/ncp-operator.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   labels:
     app.kubernetes.io/instance: ncp-operator
-    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: ncp-operator
     app.kubernetes.io/part-of: fairlead
     app.kubernetes.io/version: "0.1.0"

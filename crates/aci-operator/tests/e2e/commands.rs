@@ -1,11 +1,6 @@
-//! `plan`, `--dry-run`, `crds` and the chart.
+//! `plan`, `--dry-run` and the chart.
 
 use crate::world::*;
-
-#[tokio::test]
-async fn the_chart_ships_the_crd_that_the_binary_prints() -> Result<()> {
-    Chart::check_crd(NAME, &binary()).await
-}
 
 #[tokio::test]
 async fn a_wrong_call_says_what_is_wrong() -> Result<()> {
@@ -38,11 +33,8 @@ async fn plan_and_a_dry_run_foretell_what_the_installed_chart_does() -> Result<(
     let values =
         json!({"adoptFrom": [], "maxDeletions": 0, "apic": {"fingerprints": [world.apic.certificate.fingerprint()]}});
     world.chart(values).helm("install").await?.success()?;
-    let pods = world.cluster.api("v1", "Pod", Some(NAME));
-    let pod =
-        eventually("a restricted pod", async || pods.list(&Default::default()).await?.items.pop().context("none"))
-            .await?;
-    world.operator = world.operator.clone().as_pod(&world.cluster, &json!(pod)).await?;
+    let pod = world.cluster.pod_in(NAME).await?;
+    world.operator = world.operator.clone().as_pod(&world.cluster, &pod).await?;
     world.create("web", with_master()).await?;
     world.create("team", with_master()).await?;
 

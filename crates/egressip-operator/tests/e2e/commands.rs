@@ -1,22 +1,16 @@
-//! `plan`, `list`, `crds`, `--dry-run`, the chart, and wrong calls.
+//! `plan`, `list`, `--dry-run`, the chart, and wrong calls.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube::api::ListParams;
+use testbed::aws::shipped_policy;
 
 use crate::world::*;
-
-fn policy(file: &str) -> Result<BTreeSet<String>> {
-    let text = std::fs::read_to_string(testbed::workspace_root()?.join("manifests").join(NAME).join(file))?;
-    Ok(serde_json::from_value(serde_json::from_str::<Value>(&text)?["Statement"][0]["Action"].take())?)
-}
 
 #[tokio::test]
 async fn plan_and_a_dry_run_show_what_run_then_does_and_list_shows_the_result() -> Result<()> {
     let world = World::new(Network::Sdn, &[&["t3.small"]]).await?;
-    let called =
-        || BTreeSet::from_iter(world.cloud.take_journal().into_iter().map(|call| format!("ec2:{}", call.operation)));
+    let called = || world.cloud.take_actions();
     world.opt_in("shop", None).await?;
     eventually("its NetNamespace", async || world.patch("NetNamespace", "shop", json!({})).await).await?;
 
@@ -43,7 +37,7 @@ async fn plan_and_a_dry_run_show_what_run_then_does_and_list_shows_the_result() 
     assert_eq!(rehearsal.log().matches(&format!("would change NetworkInterface {interface}: assign {ip}")).count(), 1);
     rehearsal.stop().await?;
     assert!(!world.cluster.requests_from(NAME)?.iter().any(testbed::Request::is_write));
-    assert_eq!(called(), policy("iam-policy-read-only.json")?);
+    assert_eq!(called(), shipped_policy(NAME, "iam-policy-read-only.json")?);
 
     let operator = world.start().await?;
     assert_eq!(world.works("shop", 1).await?, [ip]);
@@ -56,7 +50,7 @@ async fn plan_and_a_dry_run_show_what_run_then_does_and_list_shows_the_result() 
     world.annotate("bank", json!({ADDRESSES: "10.0.1.20"})).await?;
     world.becomes("10.0.1.100", "Held").await?;
     operator.stop().await?;
-    assert_eq!(called(), policy("iam-policy.json")?);
+    assert_eq!(called(), shipped_policy(NAME, "iam-policy.json")?);
 
     let list = async |args: &[&str]| world.operator.output(&[&["list"], args].concat()).await?.success();
     let rows = format!(
@@ -112,11 +106,6 @@ async fn the_chart_takes_the_predecessors_values_and_leaving_destroys_nothing() 
         Ok(world.operator.output(&["plan"]).await?.stdout.contains("serves neither"))
     })
     .await
-}
-
-#[tokio::test]
-async fn the_charts_crd_is_what_crds_prints() -> Result<()> {
-    Chart::check_crd(NAME, &binary()).await
 }
 
 #[tokio::test]

@@ -3,28 +3,9 @@
 use crate::world::*;
 
 #[tokio::test]
-async fn the_chart_ships_the_crd_that_the_binary_prints() -> Result<()> {
-    Chart::check_crd(NAME, &binary()).await
-}
-
-/// openshift-install reads one object from each file. `FAIRLEAD_UPDATE=1` rewrites them.
-#[tokio::test]
-async fn the_installer_folder_is_the_charts_and_brings_the_network_up() -> Result<()> {
+async fn the_installer_folder_brings_the_network_up() -> Result<()> {
     let mut world = World::bare(Cluster::start().await?).await?;
     let folder = testbed::workspace_root()?.join("manifests/ncp-operator/openshift-install");
-    let values = json!({"flavour": "openshift", "apiServer": {"host": "api-int.CLUSTER.DOMAIN"}});
-    for object in world.chart(values).render().await? {
-        let path = folder.join(format!("nsx-ncp-operator-10-{}.yaml", object["kind"].as_str().unwrap().to_lowercase()));
-        if std::env::var_os("FAIRLEAD_UPDATE").is_some() {
-            std::fs::write(&path, serde_saphyr::to_string(&object)?)?;
-        }
-        assert_eq!(
-            serde_saphyr::from_str::<Value>(&std::fs::read_to_string(&path)?)?,
-            object,
-            "run this test with FAIRLEAD_UPDATE=1"
-        );
-    }
-
     // As the installer does: again, until all are accepted.
     eventually("the folder", async || {
         world.cluster.kubectl(&["apply", "-f", folder.to_str().unwrap()]).await?.success()
@@ -33,9 +14,7 @@ async fn the_installer_folder_is_the_charts_and_brings_the_network_up() -> Resul
     testbed::openshift::install_config_crds(&world.cluster).await?;
     world.set_network(&["10.4.0.0/16"]).await?;
     let port = world.add_node(0).await?;
-    let pods = world.cluster.api("v1", "Pod", Some(INPUTS));
-    let pod =
-        json!(eventually("the pod", async || pods.list(&Default::default()).await?.items.pop().context("none")).await?);
+    let pod = world.cluster.pod_in(INPUTS).await?;
     assert_eq!(
         (&pod["spec"]["hostNetwork"], &pod["metadata"]["labels"]["name"]),
         (&json!(true), &json!("nsx-ncp-operator"))

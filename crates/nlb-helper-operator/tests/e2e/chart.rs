@@ -1,6 +1,6 @@
 //! The Helm chart, with the real Helm.
 
-use kube::api::{DeleteParams, ListParams};
+use kube::api::DeleteParams;
 
 use crate::world::*;
 
@@ -11,13 +11,9 @@ async fn the_chart_installs_runs_upgrades_and_leaves_without_destroying_anything
     chart.helm("install").await?.success()?;
 
     // The namespace admits only `restricted` pods. With no kubelet, we run its container's part.
-    let pods = world.cluster.api("v1", "Pod", Some(&world.namespace));
-    let pod = eventually("a pod", async || {
-        pods.list(&ListParams::default()).await?.items.pop().ok_or_else(|| anyhow::anyhow!("none"))
-    })
-    .await?;
-    let container = &pod.data["spec"]["containers"][0];
-    let operator = binary().envs(world.cloud.env()).as_pod(&world.cluster, &json!(pod)).await?;
+    let pod = world.cluster.pod_in(&world.namespace).await?;
+    let container = &pod["spec"]["containers"][0];
+    let operator = binary().envs(world.cloud.env()).as_pod(&world.cluster, &pod).await?;
     let nlb = world.create(world.web(&ALL_FOUR)).await?;
     let running = operator.start().await?;
     world.becomes("Converged").await?;

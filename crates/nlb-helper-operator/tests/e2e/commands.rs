@@ -88,11 +88,6 @@ async fn a_dry_run_logs_each_plan_once_and_writes_nothing_at_all() -> Result<()>
 }
 
 #[tokio::test]
-async fn the_charts_crd_is_what_crds_prints() -> Result<()> {
-    Chart::check_crd(NAME, &binary()).await
-}
-
-#[tokio::test]
 async fn a_wrong_call_exits_with_2_and_names_the_cause() -> Result<()> {
     for (args, named) in [
         (&["plan", "--resync-interval=60"][..], "with a unit"),

@@ -44,27 +44,15 @@ async fn threescales_policy_is_enough() -> Result<()> {
 
 #[tokio::test]
 async fn the_shipped_policies_allow_exactly_the_calls_that_are_made() -> Result<()> {
-    let actions = |name: &str| -> Result<Vec<String>> {
-        let text = std::fs::read_to_string(testbed::workspace_root()?.join("manifests").join(NAME).join(name))?;
-        Ok(serde_json::from_value(serde_json::from_str::<Value>(&text)?["Statement"][0]["Action"].take())?)
-    };
     let world = World::new().await?;
     let web = world.web(&ALL_FOUR).annotations(&[(LISTENERS, "tcp.idle_timeout.seconds=60")]);
     let nlb = web.create_nlb_tagged(&world.cloud, &web.create_service(&world.cluster).await?, &[]).await?;
     web.publish(&world.cluster, &nlb.hostname).await?;
-    let called = || {
-        let action = |operation: String| {
-            format!("{}:{operation}", if operation == "GetResources" { "tag" } else { "elasticloadbalancing" })
-        };
-        let called: std::collections::BTreeSet<_> =
-            world.cloud.take_journal().into_iter().map(|call| action(call.operation)).collect();
-        Vec::from_iter(called)
-    };
     assert_eq!(world.operator.output(&["plan"]).await?.code, Some(1));
-    assert_eq!(called(), actions("iam-policy-read-only.json")?);
+    assert_eq!(world.cloud.take_actions(), testbed::aws::shipped_policy(NAME, "iam-policy-read-only.json")?);
     let _operator = world.start().await?;
     world.becomes("Converged").await?;
-    assert_eq!(called(), actions("iam-policy.json")?);
+    assert_eq!(world.cloud.take_actions(), testbed::aws::shipped_policy(NAME, "iam-policy.json")?);
     Ok(())
 }
 

@@ -45,6 +45,8 @@ pub enum Fault {
 pub struct Call {
     pub at: Instant,
     pub operation: String,
+    /// As a policy names it.
+    pub action: String,
     pub key_id: String,
     pub region: String,
     /// The ARN or interface id that a request names.
@@ -233,7 +235,7 @@ impl GatewayState {
                 message,
             );
         }
-        let action = format!("{}:{}", if request.is_json { "tag" } else { &request.service }, request.operation);
+        let action = request.action();
         if fault == Some(&Fault::Deny) || self.policy.as_ref().is_some_and(|allowed| !allowed.contains(&action)) {
             let message =
                 format!("User: arn:aws:iam::123456789012:user/operator is not authorized to perform: {action}");
@@ -283,11 +285,16 @@ impl Request {
         Self { is_json: target.is_some(), headers, body, operation, key_id, region, service }
     }
 
+    fn action(&self) -> String {
+        format!("{}:{}", if self.is_json { "tag" } else { &self.service }, self.operation)
+    }
+
     fn call(&self) -> Call {
         let params = Params::parse(&self.body);
         Call {
             at: Instant::now(),
             operation: self.operation.clone(),
+            action: self.action(),
             key_id: self.key_id.clone(),
             region: self.region.clone(),
             arn: ["LoadBalancerArn", "TargetGroupArn", "ListenerArn", "NetworkInterfaceId"]

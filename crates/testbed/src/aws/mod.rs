@@ -6,7 +6,7 @@ mod elb;
 mod gateway;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use self::gateway::{ADMIN_KEY_ID, Backend, Gateway};
 pub use self::gateway::{Call, Fault, ROLE_KEY_ID, ROLE_SESSION_TOKEN, STATIC_KEY_ID, WEB_IDENTITY_TOKEN};
 pub use self::wire::Xml;
 use crate::child::{Child, Scratch, clean_command, free_port};
+use crate::https::{Certificate, Host};
 use crate::tool;
 
 pub const REGION: &str = "eu-west-1";
@@ -64,10 +65,15 @@ impl Cloud {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let gateway = Arc::new(Gateway::new(backend));
-        let routes = axum::Router::new().fallback(gateway::handle).with_state(gateway.clone());
-        let server = tokio::spawn(axum::serve(listener, routes).into_future());
+        let server = tokio::spawn(axum::serve(listener, routes(&gateway)).into_future());
         let (subnet, vpc) = ("subnet-0123456789abcdef0".to_owned(), "vpc-0123456789abcdef0".to_owned());
         Ok(Self { url, gateway, server, http: http()?, subnet, vpc, _moto: moto })
+    }
+
+    /// Also answers over TLS, as every service of the region. Returns the host, and the authority to trust.
+    pub async fn serve_tls(&self, port: u16) -> Result<(Host, String)> {
+        let certificate = Certificate::issued_for(&format!("*.{REGION}.amazonaws.com"))?;
+        Ok((Host::serve_on(port, 0, routes(&self.gateway), &certificate, None).await?, certificate.authority_pem))
     }
 
     /// Points an AWS client here, with dummy static keys.
@@ -124,6 +130,11 @@ impl Cloud {
     /// Returns the journal and starts a new one.
     pub fn take_journal(&self) -> Vec<Call> {
         std::mem::take(&mut self.gateway.state().journal)
+    }
+
+    /// The IAM actions in the journal, which starts anew.
+    pub fn take_actions(&self) -> BTreeSet<String> {
+        self.take_journal().into_iter().map(|call| call.action).collect()
     }
 
     /// The journal's attempts to change something.
@@ -185,6 +196,16 @@ impl Drop for Cloud {
     fn drop(&mut self) {
         self.server.abort();
     }
+}
+
+fn routes(gateway: &Arc<Gateway>) -> axum::Router {
+    axum::Router::new().fallback(gateway::handle).with_state(gateway.clone())
+}
+
+/// The actions of a policy in `manifests/<operator>`.
+pub fn shipped_policy(operator: &str, file: &str) -> Result<BTreeSet<String>> {
+    let text = std::fs::read_to_string(crate::workspace_root()?.join("manifests").join(operator).join(file))?;
+    Ok(serde_json::from_value(serde_json::from_str::<serde_json::Value>(&text)?["Statement"][0]["Action"].take())?)
 }
 
 /// Key-value pairs as a list parameter of the Query protocol.

@@ -142,6 +142,16 @@ impl Host {
         certificate: &Certificate,
         clients: Option<&Certificate>,
     ) -> Result<Self> {
+        Self::serve_on(0, host, router, certificate, clients).await
+    }
+
+    pub(crate) async fn serve_on(
+        port: u16,
+        host: usize,
+        router: Router,
+        certificate: &Certificate,
+        clients: Option<&Certificate>,
+    ) -> Result<Self> {
         let versions = if certificate.is_old { &[&rustls::version::TLS12] } else { rustls::ALL_VERSIONS };
         let verifier = match clients {
             Some(client) => WebPkiClientVerifier::builder_with_provider(client.roots()?.into(), provider())
@@ -156,7 +166,7 @@ impl Host {
             .with_client_cert_verifier(verifier)
             .with_cert_resolver(Arc::new(SingleCertAndKey::from(served)));
         let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let listener = TcpListener::bind(("127.0.0.1", port)).await?;
         let address = listener.local_addr()?.to_string();
         let server = tokio::spawn(async move {
             let mut connections = JoinSet::new();

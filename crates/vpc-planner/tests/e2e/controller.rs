@@ -4,13 +4,6 @@ use testbed::{Chart, Cluster, eventually_eq};
 
 use crate::world::*;
 
-const NAME: &str = "vpc-planner";
-
-#[tokio::test]
-async fn the_chart_ships_the_crd_that_the_binary_prints() -> Result<()> {
-    Chart::check_crd(NAME, &binary()).await
-}
-
 #[tokio::test]
 async fn a_cluster_vpc_is_kept_true_and_retained_unless_it_says_delete() -> Result<()> {
     let (world, cluster) = (World::new().await?, Cluster::start().await?);

@@ -7,5 +7,6 @@ mod checks;
 mod controller;
 mod creation;
 mod offline;
+mod permissions;
 mod real_files;
 mod world;

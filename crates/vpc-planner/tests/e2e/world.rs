@@ -2,8 +2,10 @@
 
 pub use anyhow::Result;
 pub use serde_json::{Value, json};
-pub use testbed::aws::{Cloud, Fault};
+pub use testbed::aws::{Cloud, Fault, shipped_policy};
 pub use testbed::{Operator, Output, Scratch};
+
+pub const NAME: &str = "vpc-planner";
 
 pub fn binary() -> Operator {
     Operator::new(env!("CARGO_BIN_EXE_vpc-planner"))
@@ -61,17 +63,8 @@ impl World {
     }
 
     pub fn allow(&self, policy: &str) -> Result<()> {
-        let policy: Value = serde_json::from_slice(&std::fs::read(
-            testbed::workspace_root()?.join("manifests/vpc-planner").join(policy),
-        )?)?;
-        self.cloud.allow_only(
-            &policy["Statement"][0]["Action"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|it| it.as_str().unwrap())
-                .collect::<Vec<_>>(),
-        );
+        let actions = shipped_policy(NAME, policy)?;
+        self.cloud.allow_only(&Vec::from_iter(actions.iter().map(String::as_str)));
         Ok(())
     }
 

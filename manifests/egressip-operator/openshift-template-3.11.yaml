@@ -1,0 +1,549 @@
+# Written by `cargo xtask generate` from charts/egressip-operator.
+apiVersion: template.openshift.io/v1
+kind: Template
+metadata:
+  annotations:
+    description: Stable egress IPs per namespace, for OpenShift 3.11 to 4.2 on AWS
+  name: egressip-operator
+objects:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: ${OPERATOR_NAMESPACE}
+- apiVersion: v1
+  kind: ServiceAccount
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${SERVICE_ACCOUNT_NAME}
+    namespace: ${OPERATOR_NAMESPACE}
+- apiVersion: apiextensions.k8s.io/v1beta1
+  kind: CustomResourceDefinition
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: egressaddresses.fairlead.dev
+  spec:
+    additionalPrinterColumns:
+    - JSONPath: .spec.namespace
+      name: Namespace
+      type: string
+    - JSONPath: .status.zone
+      name: Zone
+      type: string
+    - JSONPath: .status.node
+      name: Node
+      type: string
+    - JSONPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - JSONPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - JSONPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - JSONPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    group: fairlead.dev
+    names:
+      categories:
+      - fairlead
+      kind: EgressAddress
+      plural: egressaddresses
+      singular: egressaddress
+    scope: Cluster
+    subresources:
+      status: {}
+    validation:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: Whose the address is. Everything that a restore needs is here.
+            properties:
+              adoptedDespite:
+                description: >-
+                  The namespace's annotations at the takeover, if they disagreed with its live
+                  addresses. The address is kept until they change.
+                nullable: true
+                type: string
+              everWorked:
+                description: >-
+                  Whether the address has ever worked. From then on it is never exchanged for
+                  another.
+                type: boolean
+              interfaces:
+                description: >-
+                  The network interfaces that EC2 was asked to put the address on, the latest
+                  first.
+                items:
+                  type: string
+                type: array
+              namespace:
+                description: The namespace that the address belongs to.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              namespaceUID:
+                description: >-
+                  UID of the Namespace that last asked for the address. A Namespace with another
+                  UID, as after a restore, has not given it up by not asking.
+                type: string
+              release:
+                description: >-
+                  Set while the address is being given up, and while it is held afterwards. Set
+                  it to {} to release an address whose namespace is gone.
+                nullable: true
+                properties:
+                  dropped:
+                    description: The namespace went on without the address, so it does not get it back unasked.
+                    type: boolean
+                  finishedAt:
+                    description: When the address left EC2 and the hold began.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+              replaces:
+                description: The address that this one stands in for, since someone else took it.
+                format: ipv4
+                nullable: true
+                type: string
+              source:
+                description: Automatic if the operator picked the address, Supplied if it was given or found.
+                enum:
+                - Automatic
+                - Supplied
+                type: string
+              unassignFrom:
+                description: >-
+                  Set it to a network interface's id to unassign the address from there, when it
+                  is reported as Stranded.
+                nullable: true
+                type: string
+            required:
+            - namespace
+            - source
+            type: object
+        required:
+        - spec
+    version: v1alpha1
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${ROLE_NAME}
+  rules:
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    verbs:
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - ""
+    resources:
+    - nodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+  - apiGroups:
+    - fairlead.dev
+    resources:
+    - egressaddresses
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - fairlead.dev
+    resources:
+    - egressaddresses/status
+    verbs:
+    - patch
+  - apiGroups:
+    - network.openshift.io
+    resources:
+    - hostsubnets
+    - netnamespaces
+    verbs:
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - k8s.ovn.org
+    resources:
+    - egressips
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - cloud.network.openshift.io
+    resources:
+    - cloudprivateipconfigs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - config.openshift.io
+    - operator.openshift.io
+    resources:
+    - networks
+    verbs:
+    - list
+    - watch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${ROLE_NAME}-predecessor
+  rules:
+  - apiGroups:
+    - apps
+    resourceNames:
+    - aws-egressip-operator
+    resources:
+    - deployments
+    verbs:
+    - get
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${ROLE_NAME}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: ${ROLE_NAME}
+  subjects:
+  - kind: ServiceAccount
+    name: ${SERVICE_ACCOUNT_NAME}
+    namespace: ${OPERATOR_NAMESPACE}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${ROLE_NAME}-predecessor
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: ${ROLE_NAME}-predecessor
+  subjects:
+  - kind: ServiceAccount
+    name: ${SERVICE_ACCOUNT_NAME}
+    namespace: ${OPERATOR_NAMESPACE}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${ROLE_NAME}-lease
+    namespace: ${OPERATOR_NAMESPACE}
+  rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - egressip-operator.fairlead.dev
+    resources:
+    - leases
+    verbs:
+    - get
+    - update
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${ROLE_NAME}-lease
+    namespace: ${OPERATOR_NAMESPACE}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: ${ROLE_NAME}-lease
+  subjects:
+  - kind: ServiceAccount
+    name: ${SERVICE_ACCOUNT_NAME}
+    namespace: ${OPERATOR_NAMESPACE}
+- apiVersion: v1
+  kind: Service
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${OPERATOR_NAME}
+    namespace: ${OPERATOR_NAMESPACE}
+  spec:
+    clusterIP: None
+    ports:
+    - name: 8081-tcp
+      port: 8081
+      targetPort: 8081-tcp
+    selector:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${OPERATOR_NAME}
+    namespace: ${OPERATOR_NAMESPACE}
+  spec:
+    replicas: 1
+    selector:
+      matchLabels:
+        app.kubernetes.io/instance: egressip-operator
+        app.kubernetes.io/name: egressip-operator
+    strategy:
+      type: Recreate
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/instance: egressip-operator
+          app.kubernetes.io/name: egressip-operator
+          app.kubernetes.io/part-of: fairlead
+          app.kubernetes.io/version: "0.1.0"
+      spec:
+        containers:
+        - args:
+          - run
+          env:
+          - name: POD_NAME
+            valueFrom:
+              fieldRef:
+                fieldPath: metadata.name
+          - name: API_RATE_LIMIT
+            value: "5"
+          - name: AWS_REGION
+            value: ${AWS_REGION}
+          - name: BACKEND
+            value: auto
+          - name: CLUSTER_NAME
+            value: ${CLUSTER_NAME}
+          - name: DRY_RUN
+            value: "false"
+          - name: FAILOVER_AFTER
+            value: 30s
+          - name: HEALTH_PROBE_BIND_ADDRESS
+            value: ":8082"
+          - name: HOLD_RELEASED
+            value: 24h
+          - name: INSTANCE_TAGS
+            value: k8s.io/cluster-autoscaler/enabled=true,ClusterNode=WorkerNode
+          - name: LOG_FORMAT
+            value: json
+          - name: LOG_LEVEL
+            value: info
+          - name: METRICS_BIND_ADDRESS
+            value: ":8081"
+          - name: PREDECESSOR
+            value: ${OPERATOR_NAMESPACE}/aws-egressip-operator
+          - name: RESYNC_INTERVAL
+            value: 60s
+          image: ${OPERATOR_IMAGE}
+          imagePullPolicy: IfNotPresent
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: probes
+            periodSeconds: 20
+            timeoutSeconds: 5
+          name: operator
+          ports:
+          - containerPort: 8081
+            name: 8081-tcp
+            protocol: TCP
+          - containerPort: 8082
+            name: probes
+            protocol: TCP
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: probes
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 20m
+              memory: 50Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+        securityContext:
+          runAsNonRoot: true
+        serviceAccountName: ${SERVICE_ACCOUNT_NAME}
+- apiVersion: monitoring.coreos.com/v1
+  kind: PrometheusRule
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${OPERATOR_NAME}
+    namespace: ${MONITORING_NAMESPACE}
+  spec:
+    groups:
+    - name: egressip-operator
+      rules:
+      - alert: EgressIPFailure
+        annotations:
+          description: >-
+            kubectl get egressaddresses -o wide, and the Events in that namespace, name the
+            cause.
+          summary: >-
+            The egress addresses of namespace {{ $labels.namespace }} are not as they
+            should be
+        expr: egressip_handling_failures > 1
+        for: 10m
+        labels:
+          severity: critical
+- apiVersion: monitoring.coreos.com/v1
+  kind: ServiceMonitor
+  metadata:
+    labels:
+      app.kubernetes.io/instance: egressip-operator
+      app.kubernetes.io/name: egressip-operator
+      app.kubernetes.io/part-of: fairlead
+      app.kubernetes.io/version: "0.1.0"
+    name: ${OPERATOR_NAME}
+    namespace: ${MONITORING_NAMESPACE}
+  spec:
+    endpoints:
+    - honorLabels: true
+      interval: 1m
+      port: 8081-tcp
+    namespaceSelector:
+      matchNames:
+      - ${OPERATOR_NAMESPACE}
+    selector:
+      matchLabels:
+        app.kubernetes.io/instance: egressip-operator
+        app.kubernetes.io/name: egressip-operator
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    name: ${ROLE_NAME}-prometheus
+    namespace: ${OPERATOR_NAMESPACE}
+  rules:
+  - apiGroups:
+    - ""
+    resources:
+    - services
+    - endpoints
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - get
+    - list
+    - watch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    name: ${ROLE_NAME}-prometheus
+    namespace: ${OPERATOR_NAMESPACE}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: ${ROLE_NAME}-prometheus
+  subjects:
+  - kind: ServiceAccount
+    name: prometheus-k8s
+    namespace: ${MONITORING_NAMESPACE}
+parameters:
+- description: The NAME in the AWS tag kubernetes.io/cluster/NAME
+  name: CLUSTER_NAME
+  required: true
+- description: The cluster's region
+  name: AWS_REGION
+  required: true
+  value: eu-central-1
+- description: The image, with its tag or digest
+  name: OPERATOR_IMAGE
+  required: true
+- description: Where the operator runs
+  name: OPERATOR_NAMESPACE
+  required: true
+  value: openshift-aws-egressip-operator
+- description: Where Prometheus runs, and looks for ServiceMonitors and rules
+  name: MONITORING_NAMESPACE
+  required: true
+  value: openshift-monitoring
+- description: The Deployment's name
+  name: OPERATOR_NAME
+  required: true
+  value: aws-egressip-operator
+- description: The ServiceAccount's name
+  name: SERVICE_ACCOUNT_NAME
+  required: true
+  value: aws-egressip-operator
+- description: The ClusterRole's name, and how the other roles' names begin
+  name: ROLE_NAME
+  required: true
+  value: aws-egressip-operator

@@ -1,0 +1,472 @@
+# Written by `cargo xtask generate` from charts/nlb-helper-operator.
+apiVersion: v1
+kind: Namespace
+metadata:
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+  name: nlb-helper-operator
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator
+  namespace: nlb-helper-operator
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlbbindings.fairlead.dev
+spec:
+  group: fairlead.dev
+  names:
+    categories:
+    - fairlead
+    kind: NlbBinding
+    plural: nlbbindings
+    shortNames:
+    - nlbb
+    singular: nlbbinding
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.loadBalancer
+      name: Load Balancer
+      type: string
+    - jsonPath: .status.owner
+      name: Owner
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The state of an annotated Service's Network Load Balancer. nlb-helper-operator
+          creates, updates and deletes it.
+        properties:
+          spec:
+            description: >-
+              What nlb-helper-operator remembers about the load balancer of the Service with
+              the same name.
+            properties:
+              earlierValues:
+                description: >-
+                  What each managed attribute was when the operator took charge of it. It returns
+                  to that value when its annotation goes.
+                items:
+                  description: Attributes of one AWS resource.
+                  properties:
+                    arn:
+                      description: The resource's ARN.
+                      maxLength: 2048
+                      pattern: "^arn:"
+                      type: string
+                    attributes:
+                      additionalProperties:
+                        type: string
+                      description: Values by AWS attribute key.
+                      type: object
+                    kind:
+                      description: What the resource is.
+                      enum:
+                      - LoadBalancer
+                      - TargetGroup
+                      - Listener
+                      type: string
+                  required:
+                  - arn
+                  - attributes
+                  - kind
+                  type: object
+                maxItems: 512
+                type: array
+              hostname:
+                description: The load balancer's hostname, which a Service loses when its type changes.
+                maxLength: 253
+                nullable: true
+                type: string
+              serviceUID:
+                description: UID of the Service that `hostname` was read from.
+                maxLength: 128
+                type: string
+            type: object
+          status:
+            description: What the operator last saw.
+            nullable: true
+            properties:
+              conditions:
+                description: Ready, and while that is False, Reconciling or Stalled.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              findings:
+                description: What is not as the annotations ask, or deserves attention; the 20 most pressing.
+                items:
+                  description: One cause, also published as an Event on the Service.
+                  properties:
+                    message:
+                      description: The setting, the value and the remedy.
+                      type: string
+                    reason:
+                      description: A stable word for the cause.
+                      type: string
+                    requestId:
+                      description: The first AWS request that failed this way.
+                      nullable: true
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              loadBalancer:
+                description: The load balancer's name.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of this object that the status describes.
+                format: int64
+                nullable: true
+                type: integer
+              owner:
+                description: "Who created the load balancer: CloudProvider, LoadBalancerController, AutoMode or Unknown."
+                nullable: true
+                type: string
+              resources:
+                description: The managed attributes, as last read or written.
+                items:
+                  description: Attributes of one AWS resource.
+                  properties:
+                    arn:
+                      description: The resource's ARN.
+                      maxLength: 2048
+                      pattern: "^arn:"
+                      type: string
+                    attributes:
+                      additionalProperties:
+                        type: string
+                      description: Values by AWS attribute key.
+                      type: object
+                    kind:
+                      description: What the resource is.
+                      enum:
+                      - LoadBalancer
+                      - TargetGroup
+                      - Listener
+                      type: string
+                  required:
+                  - arn
+                  - attributes
+                  - kind
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: NlbBinding
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-services
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - fairlead.dev
+  resources:
+  - nlbbindings
+  verbs:
+  - get
+  - list
+  - create
+  - update
+  - delete
+- apiGroups:
+  - fairlead.dev
+  resources:
+  - nlbbindings/status
+  verbs:
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-predecessor
+rules:
+- apiGroups:
+  - apps
+  resourceNames:
+  - aws-nlb-helper-operator-controller-manager
+  resources:
+  - deployments
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-services
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nlb-helper-operator-nlb-helper-operator-services
+subjects:
+- kind: ServiceAccount
+  name: nlb-helper-operator
+  namespace: nlb-helper-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-predecessor
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nlb-helper-operator-nlb-helper-operator-predecessor
+subjects:
+- kind: ServiceAccount
+  name: nlb-helper-operator
+  namespace: nlb-helper-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-lease
+  namespace: nlb-helper-operator
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - 804187e3.aws-nlb-helper.3scale.net
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-lease
+  namespace: nlb-helper-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: nlb-helper-operator-nlb-helper-operator-lease
+subjects:
+- kind: ServiceAccount
+  name: nlb-helper-operator
+  namespace: nlb-helper-operator
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator
+  namespace: nlb-helper-operator
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: nlb-helper-operator
+      app.kubernetes.io/name: nlb-helper-operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: nlb-helper-operator
+        app.kubernetes.io/name: nlb-helper-operator
+        app.kubernetes.io/part-of: fairlead
+        app.kubernetes.io/version: "0.1.0"
+    spec:
+      containers:
+      - args:
+        - run
+        - --leader-elect
+        env:
+        - name: POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        - name: API_RATE_LIMIT
+          value: "5"
+        - name: DRY_RUN
+          value: "false"
+        - name: HEALTH_PROBE_BIND_ADDRESS
+          value: ":8081"
+        - name: LOG_FORMAT
+          value: json
+        - name: LOG_LEVEL
+          value: info
+        - name: METRICS_BIND_ADDRESS
+          value: ":8080"
+        - name: PREDECESSOR
+          value: aws-nlb-helper-operator-system/aws-nlb-helper-operator-controller-manager
+        - name: RESYNC_INTERVAL
+          value: 60s
+        - name: UNSET_SETTINGS
+          value: default
+        image: fairlead/nlb-helper-operator:0.1.0
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: probes
+          periodSeconds: 20
+          timeoutSeconds: 5
+        name: operator
+        ports:
+        - containerPort: 8080
+          name: metrics
+          protocol: TCP
+        - containerPort: 8081
+          name: probes
+          protocol: TCP
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: probes
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 128Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: nlb-helper-operator

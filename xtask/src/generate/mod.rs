@@ -1,0 +1,56 @@
+//! The files that are made from others:
+//!
+//! - from the Rust types: each chart's CRD;
+//! - from the charts: the plain manifests, the OpenShift Templates and NCP's installer folder;
+//! - from `iam-policy.json`: the read-only policy, and both as Terraform;
+//! - from the flags, `values.yaml` and the CRD: each operator's reference page.
+
+mod iam;
+mod manifests;
+mod openshift;
+mod reference;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell;
+use crate::workspace::{OPERATORS, Workspace};
+
+/// Paths in the checkout, and what they should hold.
+type Files = Vec<(String, String)>;
+
+pub fn run(workspace: &Workspace, only_check: bool) -> Result<()> {
+    let programs = workspace.build(&OPERATORS)?;
+    let mut stale = Vec::new();
+    let mut update = |files: Files| {
+        for (path, text) in files.into_iter().filter(|(path, text)| workspace.read(path).ok().as_ref() != Some(text)) {
+            if only_check {
+                stale.push(path);
+                continue;
+            }
+            let file = workspace.root.join(&path);
+            file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+            std::fs::write(file, text).with_context(|| format!("cannot write {path}"))?;
+            println!("{path}");
+        }
+        anyhow::Ok(())
+    };
+    for name in OPERATORS {
+        // A variable that is set would show in the reference.
+        let ask = |command| shell::output(workspace.command(programs.get(name)?)?.arg(command).env_clear());
+        let crd = ask("crds")?;
+        update(vec![reference::page(workspace, name, &ask("reference")?, &crd)?])?;
+        // Before the manifests, since Helm reads it.
+        update(vec![(format!("charts/{name}/files/crd.yaml"), crd)])?;
+        update(vec![manifests::base(workspace, name)?])?;
+        update(iam::derived(workspace, name)?)?;
+    }
+    update(manifests::installer_folder(workspace)?)?;
+    update(openshift::templates(workspace)?)?;
+    ensure!(stale.is_empty(), "these files are stale; run `cargo xtask generate`:\n  {}", stale.join("\n  "));
+    Ok(())
+}
+
+/// A generated file's first line, without the marks of a comment.
+fn notice(source: &str) -> String {
+    format!("Written by `cargo xtask generate` from {source}.")
+}

@@ -1,0 +1,130 @@
+//! What holds for every chart.
+
+use crate::common::*;
+
+#[tokio::test]
+async fn each_chart_installs_upgrades_and_leaves_only_its_crd() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let listed = async |kinds: &str| {
+        cluster
+            .kubectl(&["get", kinds, "-A", "-o", "name", "-l", "app.kubernetes.io/part-of=fairlead"])
+            .await?
+            .success()
+    };
+    for (name, installed) in OPERATORS.into_iter().zip(1..) {
+        let chart = path_of(&format!("charts/{name}"))?;
+        create_home(&cluster, name, name).await?;
+        helm(&cluster, "install", name, &chart, name, json!({})).await?;
+        let pod = cluster.pod_in(name).await?;
+        assert_eq!(pod["spec"]["containers"][0]["image"], format!("fairlead/{name}:{VERSION}"));
+        assert!(!pod["spec"].to_string().contains("runAsUser"), "{name} fixes a UID");
+
+        helm(&cluster, "upgrade", name, &chart, name, json!({"image": {"tag": "next"}})).await?;
+        let images = ["get", "pods", "-n", name, "-o", "jsonpath={..image}"];
+        eventually_eq("a new pod", true, async || Ok(cluster.kubectl(&images).await?.stdout.contains(":next"))).await?;
+
+        cluster.run_tool("helm", &["uninstall", "it", "--namespace", name], "").await?.success()?;
+        assert_eq!(
+            listed("deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings").await?,
+            ""
+        );
+        assert_eq!(listed("crds").await?.lines().count(), installed);
+    }
+
+    // The level does refuse.
+    let name = OPERATORS[0];
+    let lax = json!({"securityContext": {"allowPrivilegeEscalation": true}});
+    helm(&cluster, "install", name, &path_of(&format!("charts/{name}"))?, name, lax).await?;
+    let events =
+        async || Ok(cluster.kubectl(&["get", "events", "-n", name]).await?.stdout.contains("violates PodSecurity"));
+    eventually_eq("a refusal", true, events).await
+}
+
+#[tokio::test]
+async fn each_chart_is_strict_repeatable_and_asks_for_no_more_than_it_names() -> Result<()> {
+    let cluster = Cluster::shared().await?;
+    for name in OPERATORS {
+        let (path, chart) = (path_of(&format!("charts/{name}"))?, |values| Chart {
+            cluster: &cluster,
+            name,
+            namespace: "ours",
+            values,
+        });
+        let lint = ["lint", "--strict", &path, "--values", &format!("{path}/ci/default-values.yaml")];
+        cluster.run_tool("helm", &lint, "").await?.success()?;
+        let text = chart(json!({})).helm("template").await?.success()?;
+        assert_eq!(text, chart(json!({})).helm("template").await?.success()?);
+        for wrong in [json!({"replicas": 2}), json!({"image": {"name": "x"}}), json!({"metrics": {"enabled": true}})] {
+            assert!(
+                chart(wrong.clone()).helm("template").await?.stderr.contains("not allowed"),
+                "{name} takes {wrong}"
+            );
+        }
+        for role in documents(&text)?.iter().filter(|object| object["rules"].is_array()) {
+            let rules = role["rules"].to_string();
+            let may_read_secrets = role["kind"] == "Role" || name == "ncp-operator";
+            assert!(!rules.contains('*') && (may_read_secrets || !rules.contains("secrets")), "{name}: {rules}");
+        }
+        let metadata: Value = serde_saphyr::from_str(&std::fs::read_to_string(format!("{path}/Chart.yaml"))?)?;
+        assert_eq!([&metadata["version"], &metadata["appVersion"]], [VERSION; 2]);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_predecessors_values_keep_their_meaning() -> Result<()> {
+    let cluster = Cluster::shared().await?;
+    let chart = |name, values| Chart { cluster: &cluster, name, namespace: "ours", values };
+    let values = json!({
+        "clusterName": "prod", "awsRegion": "eu-central-1", "replicaCount": 1,
+        "image": {"repository": "example/egress", "tag": "1.2", "pullPolicy": "Always"},
+        "imagePullSecrets": [{"name": "pull"}], "nameOverride": "egress", "fullnameOverride": "aws-egressip-operator",
+        "serviceAccount": {"create": true, "name": "account", "annotations": {"a": "b"}}, "rbac": {"create": false},
+        "alert": {"create": true, "interval": {"scrape": "1m", "alert": "10m"}},
+        "podAnnotations": {"c": "d"}, "podSecurityContext": {}, "securityContext": {},
+        "resources": {"limits": {"cpu": "20m", "memory": "50Mi"}},
+        "nodeSelector": {"node-role.kubernetes.io/master": "true"}, "tolerations": [{"operator": "Exists"}], "affinity": {},
+    });
+    let objects = chart("egressip-operator", values).render().await?;
+    assert!(objects.iter().all(|object| object["rules"].is_null()));
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap().to_string();
+    for part in [
+        r#""name":"aws-egressip-operator""#,
+        r#"{"name":"AWS_REGION","value":"eu-central-1"}"#,
+        r#"{"name":"CLUSTER_NAME","value":"prod"}"#,
+        r#""image":"example/egress:1.2","imagePullPolicy":"Always""#,
+        r#""imagePullSecrets":[{"name":"pull"}]"#,
+        r#""limits":{"cpu":"20m","memory":"50Mi"}"#,
+        r#""serviceAccountName":"account""#,
+        r#""nodeSelector":{"node-role.kubernetes.io/master":"true"}"#,
+    ] {
+        assert!(deployment.contains(part), "{part} is not in {deployment}");
+    }
+
+    for (platform, cni, has_projects) in
+        [("kubernetes", "kube-system", false), ("openshift", "aci-containers-system", true)]
+    {
+        let text = json!(chart("aci-operator", json!({"global": {"containerPlatform": platform}})).render().await?)
+            .to_string();
+        assert!(text.contains(&json!({"name": "ACI_NAMESPACE", "value": cni}).to_string()));
+        assert_eq!(text.contains("project.openshift.io"), has_projects);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_seccomp_profile_is_named_only_where_it_is_admitted() -> Result<()> {
+    let (cluster, chart) = (Cluster::shared().await?, path_of("charts/vpc-planner")?);
+    for (version, api, is_named) in [
+        ("1.23.0", "v1", true),
+        ("1.23.0", "security.openshift.io/v1", false),
+        ("1.24.0", "security.openshift.io/v1", true),
+    ] {
+        let text = cluster
+            .run_tool("helm", &["template", &chart, "--kube-version", version, "--api-versions", api], "")
+            .await?
+            .success()?;
+        assert_eq!(text.contains("seccompProfile"), is_named, "{version}, {api}");
+    }
+    Ok(())
+}

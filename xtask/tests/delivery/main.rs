@@ -1,0 +1,9 @@
+//! What users install, judged by the tools that they install it with.
+
+#![cfg(test)]
+
+mod changed;
+mod charts;
+mod common;
+mod manifests;
+mod shipped;
