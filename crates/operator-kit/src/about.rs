@@ -17,8 +17,9 @@ pub fn answer(mut command: Command, matches: &ArgMatches) -> Option<String> {
     match matches.subcommand()? {
         ("completions", matches) => {
             let (name, mut script) = (command.get_name().to_owned(), Vec::new());
-            clap_complete::generate(*matches.get_one::<Shell>("shell")?, &mut command, name, &mut script);
-            Some(String::from_utf8_lossy(&script).into_owned())
+            clap_complete::generate(*matches.get_one::<Shell>("shell")?, &mut command, &name, &mut script);
+            // clap_complete 4.6 spells a name with dashes in two ways for bash, which then completes no flag.
+            Some(String::from_utf8_lossy(&script).replace(&name.replace('-', "__subcmd__"), &name.replace('-', "__")))
         }
         ("reference", _) => Some(reference(&command)),
         _ => None,

@@ -35,7 +35,9 @@ async fn the_shipped_policies_allow_exactly_the_calls_that_are_made() -> Result<
 
     world.ok("create vpc --name six --zones a,b --ipv6-family").await?;
     world.ok("create vpc --name private --zones a,b --fully-private").await?;
-    world.ok("create vpc --name private --zones a,b,c --fully-private").await?;
+    // This one stays: moto cannot delete a gateway endpoint that has been given another table.
+    world.ok("create vpc --name grown --zones a,b --fully-private").await?;
+    world.ok("create vpc --name grown --zones a,b,c --fully-private").await?;
     let mut called = world.cloud.take_actions();
 
     world.ok("check --name plain --instance-type m5.large --nodes 3").await?;
