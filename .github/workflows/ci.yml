@@ -59,7 +59,7 @@ jobs:
       - run: cargo xtask test -p "$CRATE" --interop
       - if: hashFiles(format('charts/{0}/Chart.yaml', matrix.crate)) != ''
         run: |
-          cargo xtask demo "$CRATE"
+          cargo xtask demo "$CRATE" --prometheus
           cargo xtask prove "$CRATE" --profile dev
 
   charts:

@@ -10,9 +10,28 @@ on:
 permissions: {}
 
 jobs:
-  release:
+  # Apart from the job that may publish, since it runs other people's tools.
+  check:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    permissions:
+      contents: read
+    env:
+      TAG: ${{ github.ref_name }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: cargo xtask audit --advisories
+      - run: cargo xtask generate --check
+      - run: cargo xtask test -p "${TAG%-v*}" -p xtask
+      - run: cargo xtask prove "${TAG%-v*}"
+
+  publish:
+    needs: check
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
     permissions:
       contents: write
       packages: write
@@ -27,9 +46,6 @@ jobs:
           persist-credentials: false
       # Without a cache, so that nothing from another run gets into a release.
       - uses: ./.github/actions/setup
-      - run: cargo xtask audit --advisories
-      - run: cargo xtask test -p "${TAG%-v*}"
-      - run: cargo xtask prove "${TAG%-v*}"
       - name: Log in
         env:
           USERNAME: ${{ secrets.REGISTRY_USERNAME || github.actor }}

@@ -7,7 +7,7 @@ global:
 aciNamespace: ""
 
 image:
-  repository: fairlead/aci-operator
+  repository: localhost/fairlead/aci-operator
   # The chart's appVersion if empty.
   tag: ""
   # Wins over the tag, such as sha256:0123…
@@ -75,6 +75,12 @@ metrics:
     enabled: false
     interval: 30s
     labels: {}
+  alerts:
+    # A PrometheusRule. It needs the ServiceMonitor.
+    enabled: false
+    labels: {}
+    # Where your readers find the runbook.
+    runbookUrl: docs/runbook.md
 
 probes:
   port: 8081

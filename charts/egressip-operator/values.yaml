@@ -4,7 +4,7 @@ clusterName: ""
 awsRegion: ""
 
 image:
-  repository: fairlead/egressip-operator
+  repository: localhost/fairlead/egressip-operator
   # The chart's appVersion if empty.
   tag: ""
   # Wins over the tag, such as sha256:0123…
@@ -64,6 +64,12 @@ metrics:
     # Needs the Prometheus operator's CRDs.
     enabled: false
     labels: {}
+  alerts:
+    # A PrometheusRule. It needs the ServiceMonitor.
+    enabled: false
+    labels: {}
+    # Where your readers find the runbook.
+    runbookUrl: docs/runbook.md
 
 alert:
   # A ServiceMonitor and the alert EgressIPFailure. Needs the Prometheus operator's CRDs.

@@ -9,7 +9,7 @@ apiServer:
   port: 6443
 
 image:
-  repository: fairlead/ncp-operator
+  repository: localhost/fairlead/ncp-operator
   # The chart's appVersion if empty.
   tag: ""
   # Wins over the tag, such as sha256:0123…
@@ -58,6 +58,12 @@ metrics:
     enabled: false
     interval: 30s
     labels: {}
+  alerts:
+    # A PrometheusRule. It needs the ServiceMonitor.
+    enabled: false
+    labels: {}
+    # Where your readers find the runbook.
+    runbookUrl: docs/runbook.md
 
 probes:
   port: 8182

@@ -1,5 +1,5 @@
 image:
-  repository: fairlead/nlb-helper-operator
+  repository: localhost/fairlead/nlb-helper-operator
   # The chart's appVersion if empty.
   tag: ""
   # Wins over the tag, such as sha256:0123…
@@ -59,6 +59,12 @@ metrics:
     enabled: false
     interval: 1m
     labels: {}
+  alerts:
+    # A PrometheusRule. It needs the ServiceMonitor.
+    enabled: false
+    labels: {}
+    # Where your readers find the runbook.
+    runbookUrl: docs/runbook.md
 
 probes:
   port: 8081

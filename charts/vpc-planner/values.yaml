@@ -2,7 +2,7 @@
 awsRegion: ""
 
 image:
-  repository: fairlead/vpc-planner
+  repository: localhost/fairlead/vpc-planner
   # The chart's appVersion if empty.
   tag: ""
   # Wins over the tag, such as sha256:0123…
@@ -48,6 +48,12 @@ metrics:
     enabled: false
     interval: 30s
     labels: {}
+  alerts:
+    # A PrometheusRule. It needs the ServiceMonitor.
+    enabled: false
+    labels: {}
+    # Where your readers find the runbook.
+    runbookUrl: docs/runbook.md
 
 probes:
   port: 8081

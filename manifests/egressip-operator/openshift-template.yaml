@@ -238,6 +238,12 @@ objects:
   - apiGroups:
     - ""
     resources:
+    - namespaces/status
+    verbs:
+    - patch
+  - apiGroups:
+    - ""
+    resources:
     - nodes
     verbs:
     - list
@@ -474,6 +480,10 @@ objects:
             value: ${OPERATOR_NAMESPACE}/aws-egressip-operator
           - name: RESYNC_INTERVAL
             value: 60s
+          envFrom:
+          - secretRef:
+              name: ${AWS_SECRET}
+              optional: true
           image: ${OPERATOR_IMAGE}
           imagePullPolicy: IfNotPresent
           livenessProbe:
@@ -530,9 +540,8 @@ objects:
       rules:
       - alert: EgressIPFailure
         annotations:
-          description: >-
-            kubectl get egressaddresses -o wide, and the Events in that namespace, name the
-            cause.
+          description: egressip-operator explain {{ $labels.namespace }} names the cause.
+          runbook_url: docs/runbook.md#egressipfailure
           summary: >-
             The egress addresses of namespace {{ $labels.namespace }} are not as they
             should be
@@ -540,6 +549,70 @@ objects:
         for: 10m
         labels:
           severity: critical
+      - alert: FairleadDown
+        annotations:
+          runbook_url: docs/runbook.md#fairleaddown
+          summary: No replica of egressip-operator is at work
+        expr: >-
+          absent(fairlead_active{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}"} == 1) unless on () fairlead_predecessor_running{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}"} == 1
+        for: 10m
+        labels:
+          operator: egressip-operator
+          severity: critical
+      - alert: FairleadPredecessorRunning
+        annotations:
+          runbook_url: docs/runbook.md#fairleadpredecessorrunning
+          summary: egressip-operator waits for the operator that it replaces
+        expr: >-
+          max(fairlead_predecessor_running{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}"}) == 1
+        for: 1h
+        labels:
+          operator: egressip-operator
+          severity: warning
+      - alert: FairleadObjectsNotReady
+        annotations:
+          runbook_url: docs/runbook.md#fairleadobjectsnotready
+          summary: >-
+            egressip-operator has objects that are not ready, for the reason {{
+            $labels.reason }}
+        expr: >-
+          sum by (reason)
+          (fairlead_objects_not_ready{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}",reason!="Paused"}) > 0
+        for: 15m
+        labels:
+          operator: egressip-operator
+          severity: warning
+      - alert: FairleadLeftPaused
+        annotations:
+          runbook_url: docs/runbook.md#fairleadleftpaused
+          summary: egressip-operator has had paused objects for hours
+        expr: >-
+          sum(fairlead_objects_not_ready{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}",reason="Paused"}) > 0
+        for: 4h
+        labels:
+          operator: egressip-operator
+          severity: info
+      - alert: FairleadDriftChecksFailing
+        annotations:
+          runbook_url: docs/runbook.md#fairleaddriftchecksfailing
+          summary: egressip-operator cannot read its backend, for the reason {{ $labels.reason }}
+        expr: >-
+          sum by (reason)
+          (increase(fairlead_sweep_errors_total{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}"}[5m])) > 0
+        for: 15m
+        labels:
+          operator: egressip-operator
+          severity: warning
+      - alert: FairleadThrottled
+        annotations:
+          runbook_url: docs/runbook.md#fairleadthrottled
+          summary: The backend throttles more than a tenth of the calls of egressip-operator
+        expr: >-
+          sum(rate(fairlead_backend_calls_total{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}",outcome="throttled"}[5m])) / sum(rate(fairlead_backend_calls_total{job="${OPERATOR_NAME}",namespace="${OPERATOR_NAMESPACE}"}[5m])) > 0.1
+        for: 15m
+        labels:
+          operator: egressip-operator
+          severity: warning
 - apiVersion: monitoring.coreos.com/v1
   kind: ServiceMonitor
   metadata:
@@ -607,6 +680,10 @@ parameters:
   name: AWS_REGION
   required: true
   value: eu-central-1
+- description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, if it exists
+  name: AWS_SECRET
+  required: true
+  value: aws-egressip-operator-keys
 - description: The image, with its tag or digest
   name: OPERATOR_IMAGE
   required: true

@@ -25,7 +25,9 @@ fn concerned(path: &str) -> Vec<&'static str> {
     let operator = OPERATORS.into_iter().find(|name| parts.get(1) == Some(name));
     match (parts.as_slice(), operator) {
         (["crates" | "charts" | "manifests" | "docs", ..], Some(operator)) => vec![operator],
-        (["README.md"] | ["docs", ..], _) => Vec::new(),
+        // Its tests follow the pages that are about no operator in particular.
+        (["docs", ..], _) => vec!["nlb-helper-operator"],
+        (["README.md"], _) => Vec::new(),
         _ => everything(),
     }
 }

@@ -28,6 +28,9 @@ enum Task {
         /// Leave everything up until Ctrl-C, and print the environment for kubectl
         #[arg(long)]
         keep: bool,
+        /// End with a Prometheus that scrapes the operators and answers the dashboard's queries
+        #[arg(long)]
+        prometheus: bool,
     },
     /// Run the tests
     Test(checks::Tests),
@@ -89,7 +92,7 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     let workspace = Workspace::find()?;
     match task {
-        Task::Demo { operator, keep } => demo(&workspace, operator.as_deref(), keep),
+        Task::Demo { operator, keep, prometheus } => demo(&workspace, operator.as_deref(), keep, prometheus),
         Task::Test(tests) => tests.run(&workspace),
         Task::Lint { package } => checks::lint(&workspace, &package),
         Task::Audit { advisories } => checks::audit(&workspace, advisories),
@@ -102,10 +105,14 @@ fn run(task: Task) -> Result<()> {
     }
 }
 
-fn demo(workspace: &Workspace, only: Option<&str>, keep: bool) -> Result<()> {
+fn demo(workspace: &Workspace, only: Option<&str>, keep: bool, prometheus: bool) -> Result<()> {
+    if prometheus {
+        tools::command(workspace, "prometheus")?;
+    }
     tools::provide(workspace, &[Purpose::Demo])?;
     let operators = only.map_or(OPERATORS.to_vec(), |operator| vec![operator]);
     let programs = workspace.build(&[&operators[..], &["testbed"]].concat())?;
+    let flags = [keep.then_some("--keep"), prometheus.then_some("--prometheus")];
     // The demo takes this process's place, so that Ctrl-C and SIGTERM reach it.
-    shell::replace_with(workspace.command(programs.get("demo")?)?.args(operators).args(keep.then_some("--keep")))
+    shell::replace_with(workspace.command(programs.get("demo")?)?.args(operators).args(flags.into_iter().flatten()))
 }

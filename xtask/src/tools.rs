@@ -14,6 +14,8 @@ use crate::workspace::Workspace;
 enum Source {
     CondaForge,
     PyPi,
+    /// Whichever version the machine's Debian or Ubuntu has.
+    Apt,
 }
 
 struct Package {
@@ -38,6 +40,7 @@ const PACKAGES: &[Package] = &[
     Package::pypi("moto[server]", "5.2.7", &["moto_server"]),
     Package { suffix: "-1.17", ..Package::conda("kubernetes-server", "1.17.5", CONTROL_PLANE).only(Purpose::Tests) },
     Package::pypi("check-jsonschema", "0.33.0", &["check-jsonschema"]).only(Purpose::Tests),
+    Package::conda("argocd-cli", "3.4.3", &["argocd"]).only(Purpose::Tests),
     // It holds the cisco.aci collection.
     Package::pypi("ansible", "12.3.0", &["ansible-playbook"]).only(Purpose::Interop),
     // Its Python, which has oslo.config too.
@@ -47,7 +50,10 @@ const PACKAGES: &[Package] = &[
         ..Package::pypi("vmware-nsxlib", "19.4.3", &["python"]).only(Purpose::Interop)
     },
     Package::conda("kustomize", "5.8.1", &["kustomize"]).only(Purpose::Manifests),
-    Package::conda("openshift-cli", "4.20.2", &["oc"]).only(Purpose::Manifests),
+    Package::conda("openshift-cli", "4.20.2", &["oc"]).only(Purpose::Tests),
+    Package::conda("prometheus", "2.34.0", &["prometheus"]).only(Purpose::Manifests),
+    // conda-forge's Prometheus comes without it.
+    Package { source: Source::Apt, ..Package::conda("promtool", "apt", &["promtool"]).only(Purpose::Manifests) },
     Package::conda("opentofu", "1.11.5", &["tofu"]).only(Purpose::Manifests),
     Package::conda("bubblewrap", "0.11.1", &["bwrap"]).only(Purpose::Images),
     Package::conda("crane", "0.21.6", &["crane"]).only(Purpose::Images),
@@ -154,7 +160,7 @@ impl Package {
         let finished = prefix.join(".finished");
         let has_programs = || self.programs.iter().all(|program| prefix.join("bin").join(program).is_file());
         // A virtual environment's Python is a link, which an upgrade of the system's can break.
-        let has_python = matches!(self.source, Source::CondaForge) || prefix.join("bin/python").is_file();
+        let has_python = !matches!(self.source, Source::PyPi) || prefix.join("bin/python").is_file();
         if finished.is_file() && has_programs() && has_python {
             return Ok(prefix);
         }
@@ -165,6 +171,7 @@ impl Package {
         match self.source {
             Source::CondaForge => from_conda_forge(&spec, &prefix, cache),
             Source::PyPi => from_pypi(&spec, self.with, &prefix),
+            Source::Apt => from_apt(name, &prefix),
         }
         .with_context(|| format!("cannot fetch {name} {version}"))?;
         ensure!(has_programs(), "{name} {version} lacks one of {:?}", self.programs);
@@ -200,4 +207,12 @@ fn from_pypi(spec: &str, with: &[&str], prefix: &Path) -> Result<()> {
             .args(with)
             .args(quiet_in_logs()),
     )
+}
+
+/// Unpacks the package without installing it, which needs no root and starts no service.
+fn from_apt(name: &str, prefix: &Path) -> Result<()> {
+    eprintln!("Fetching {name} with apt");
+    shell::quiet_output(Command::new("sh").args(["-c", include_str!("apt_unpack.sh"), "sh", name]).arg(prefix))
+        .with_context(|| format!("without Debian or Ubuntu, put {name} into the folder KUBEBUILDER_ASSETS"))
+        .map(drop)
 }

@@ -83,6 +83,8 @@ spec:
                 type: boolean
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               bridge_domain:

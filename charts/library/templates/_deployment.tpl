@@ -57,8 +57,9 @@ spec:
       {{- end }}
       {{- /* Before 4.11, OpenShift's `restricted` constraint refuses a pod that names a profile. */}}
       {{- $seccompSince := ternary ">=1.24.0-0" ">=1.19.0-0" (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+      {{- $security := .Values.podSecurityContext | default dict }}
       securityContext:
-        {{- ternary .Values.podSecurityContext (omit .Values.podSecurityContext "seccompProfile") (semverCompare $seccompSince $version) | toYaml | nindent 8 }}
+        {{- ternary $security (omit $security "seccompProfile") (semverCompare $seccompSince $version) | toYaml | nindent 8 }}
       containers:
         - name: operator
           image: {{ print $image.repository $reference | quote }}

@@ -16,10 +16,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "fairlead.metadata" .root | nindent 2 }}
-    {{- with .root.Values.metrics.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "fairlead.labelledMetadata" (dict "root" .root "labels" .root.Values.metrics.serviceMonitor.labels) | nindent 2 }}
 spec:
   selector:
     matchLabels:

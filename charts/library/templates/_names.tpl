@@ -33,6 +33,13 @@ app.kubernetes.io/part-of: fairlead
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* With the user's .labels too, where ours win. */}}
+{{- define "fairlead.labelledMetadata" -}}
+{{- $metadata := include "fairlead.metadata" .root | fromYaml }}
+{{- $_ := merge $metadata.labels (.labels | default dict) }}
+{{- toYaml $metadata }}
+{{- end }}
+
 {{- define "fairlead.metadata" -}}
 name: {{ include "fairlead.fullname" . | quote }}
 namespace: {{ .Release.Namespace | quote }}

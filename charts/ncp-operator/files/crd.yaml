@@ -149,6 +149,8 @@ spec:
                 type: object
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               conditions:
@@ -185,6 +187,12 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              observedGeneration:
+                default: -1
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
             type: object
         required:
         - spec

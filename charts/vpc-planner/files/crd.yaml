@@ -217,6 +217,8 @@ spec:
                 type: array
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               capacity:

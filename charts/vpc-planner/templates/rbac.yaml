@@ -8,6 +8,11 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+# Its UID tells this cluster's networks from another's.
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
 # To tell a deleted resource from a deleted CRD.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ApiResource, DynamicObject};
 use kube::{Api, Client, Resource as _, ResourceExt};
 use operator_kit::cluster::{self, KubeError, is_older};
+use operator_kit::controls::Controls;
 use operator_kit::flags::switch;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,7 @@ pub struct Resource {
     pub is_deleted: bool,
     pub finalizers: Vec<String>,
     pub is_approved: bool,
+    pub controls: Controls,
     pub spec: Spec,
     /// Why the spec cannot be read, which only a CRD without a schema lets happen.
     pub unreadable: Option<String>,
@@ -89,6 +91,7 @@ impl From<DynamicObject> for Resource {
         Self {
             key: Key { name: object.name_any(), namespace: object.namespace().unwrap_or_default() },
             is_approved: object.annotations().get(APPROVAL).is_some_and(|value| switch(value) == Ok(true)),
+            controls: Controls::of(object.annotations()),
             unreadable: spec.as_ref().err().map(ToString::to_string),
             // What cannot be read must not be taken for leave to delete.
             spec: spec.map_or_else(|_| Spec { op_managed: false, ..Spec::default() }, Option::unwrap_or_default),

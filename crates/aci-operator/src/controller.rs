@@ -90,6 +90,11 @@ impl Controller<'_> {
                 }
                 Some(Event::Apply(object)) => {
                     let resource = Resource::from(object);
+                    let is_nudged =
+                        cluster().resources.get(&resource.key).is_some_and(|it| it.controls != resource.controls);
+                    if is_nudged && self.picture.link().is_err() {
+                        self.list_now.notify_one();
+                    }
                     // The echo of our own write would cut a backoff short.
                     if cluster().resources.get(&resource.key).is_none_or(|known| known.version != resource.version) {
                         self.queue.changed(resource.key.name.clone());
@@ -204,7 +209,8 @@ impl Controller<'_> {
                     failures += 1;
                     cx.metrics.sweep_failed(finding.reason.name());
                     tracing::warn!(reason = finding.reason.name(), "nothing is changed on the APIC: {finding}");
-                    sleep(backoff::delay(failures)).await;
+                    let _asked_or_due = timeout(backoff::delay(failures), self.list_now.notified()).await;
+                    sleep(LISTINGS_APART.min(interval).saturating_sub(began.elapsed())).await;
                 }
             }
         }

@@ -4,6 +4,7 @@ use operator_kit::cluster::{KubeError, KubeErrorKind};
 use operator_kit::rest::{RestError, RestErrorKind};
 
 operator_kit::findings! {
+    Paused: Reconciling, Normal;
     InvalidConfiguration: Stalled, Warning;
     InvalidCredentials: Stalled, Warning;
     AccessDenied: Stalled, Warning;
@@ -41,10 +42,12 @@ impl From<RestError> for Finding {
             RestErrorKind::Credentials => (Reason::InvalidCredentials, "; check the user, and its key or password"),
             RestErrorKind::Denied => (Reason::AccessDenied, "; the user needs to write EPGs in the tenant"),
             RestErrorKind::Untrusted => (Reason::UntrustedCertificate, "; set --apic-ca-file or --apic-fingerprint"),
-            RestErrorKind::Refused | RestErrorKind::Conflict => (Reason::RefusedByApic, ""),
+            RestErrorKind::Refused | RestErrorKind::Conflict => {
+                (Reason::RefusedByApic, "; change the spec, or what the APIC objects to")
+            }
             RestErrorKind::Throttled => (Reason::Throttled, "; if it lasts, lower --api-rate-limit"),
             RestErrorKind::NotFound | RestErrorKind::Faulty | RestErrorKind::Unreachable => {
-                (Reason::ApicUnavailable, "")
+                (Reason::ApicUnavailable, "; if it lasts, check the hosts, the route to them and the proxy")
             }
         };
         Self::new(reason, format!("the APIC {message}{remedy}"))

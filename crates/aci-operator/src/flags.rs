@@ -18,7 +18,7 @@ pub const DEFAULTS: &[(&str, &str)] = &[
     ("predecessor", "aci-containers-system/acins-operator-rmlab,kube-system/acins-operator-rmlab"),
 ];
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of this operator")]
 pub struct Flags {
     /// Namespaces whose AciNamespaces may adopt what exists already; * for all

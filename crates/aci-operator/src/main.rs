@@ -11,6 +11,7 @@ mod cluster;
 mod cni;
 mod context;
 mod controller;
+mod diagnose;
 mod fabric;
 mod finding;
 mod flags;
@@ -27,7 +28,8 @@ mod settings;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use operator_kit::cli::{self, Exit, Output};
+use operator_kit::care;
+use operator_kit::cli::{self, Exit, OutputFlag};
 use operator_kit::logging;
 use operator_kit::process::Process;
 
@@ -50,11 +52,9 @@ enum Command {
     /// Run the controller (the default)
     Run,
     /// Show what `run` would change now, and what is blocked; writes nothing
-    Plan {
-        /// How to print the plan
-        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-        output: Output,
-    },
+    Plan(OutputFlag),
+    #[command(flatten)]
+    Care(care::Command),
     /// Print the AciNamespace CustomResourceDefinition
     Crds,
 }
@@ -65,7 +65,8 @@ fn main() -> ExitCode {
     cli::execute(async {
         match command.unwrap_or(Command::Run) {
             Command::Run => run(flags.checked()?).await,
-            Command::Plan { output } => preview::print(flags.checked()?, output).await,
+            Command::Plan(OutputFlag { output }) => preview::print(flags.checked()?, output).await,
+            Command::Care(command) => command.run(&flags.checked()?).await,
             Command::Crds => cli::print_crd::<resource::AciNamespace>().map(|()| Exit::Clean),
         }
     })

@@ -1,11 +1,8 @@
 //! The `plan` command: what `run` would do now, without a write.
 
-use anyhow::anyhow;
 use operator_kit::cli::{self, Exit, Output};
 use operator_kit::cluster;
-use operator_kit::metrics::Metrics;
 use operator_kit::predecessor::Predecessor;
-use prometheus_client::registry::Registry;
 use serde::Serialize;
 
 use crate::change::Change;
@@ -41,40 +38,32 @@ struct PlannedFinding {
 
 pub async fn print(flags: Flags, output: Output) -> anyhow::Result<Exit> {
     let client = cluster::connect(&flags.common).await?;
-    let mut cx = Context::new(flags, client, Metrics::register(&mut Registry::default()));
-    // The context's namespace says where the user works, not where the operator runs.
-    cx.policy.own_namespace = cx.flags.common.leader_election_namespace.clone().unwrap_or_default();
+    let cx = Context::for_command(flags, client);
     let mut preview = Preview::of(&Picture::new(&cx, Cluster::list(&cx.client).await?)).await?;
     if let Some(message) = Predecessor::new(cx.client.clone(), cx.flags.common.predecessor.clone()).objection().await? {
         preview.findings.push(PlannedFinding { resource: None, reason: "PredecessorRunning", message, blocking: true });
     }
-    cli::print(&match output {
-        Output::Table => preview.table(),
-        Output::Json => serde_json::to_string_pretty(&preview)?,
-    })?;
+    output.print(&preview, Preview::table)?;
     Ok(if preview.changes.is_empty() && preview.blocked() == 0 { Exit::Clean } else { Exit::Pending })
 }
 
 impl Preview {
     async fn of(picture: &Picture<'_>) -> anyhow::Result<Self> {
-        let unread = |finding| anyhow!("{finding}");
-        picture.list().await.map_err(unread)?;
+        picture.list().await?;
         let resources: Vec<_> = picture.cluster.borrow().resources.values().cloned().collect();
-        let tenant = picture.link().map_err(unread)?.settings.site.tenant.to_string();
+        let tenant = picture.link()?.settings.site.tenant.to_string();
         let mut preview = Self { tenant, resources: resources.len(), ..Self::default() };
         let is_crd_deleted = resources.iter().any(|it| it.is_deleted) && picture.is_crd_deleted().await?;
         let mut room = None;
         for resource in &resources {
-            let mut plan =
-                picture.plan(resource, Premises { is_crd_deleted, is_braked: false }).await.map_err(unread)?;
+            let mut plan = picture.plan(resource, Premises { is_crd_deleted, is_braked: false }).await?;
             if plan.changes.contains(&Change::AskBrake) {
                 let left = match room {
                     Some(left) => left,
                     None => picture.cx.brake.room().await?,
                 };
                 room = Some(left.saturating_sub(1));
-                plan =
-                    picture.plan(resource, Premises { is_crd_deleted, is_braked: left == 0 }).await.map_err(unread)?;
+                plan = picture.plan(resource, Premises { is_crd_deleted, is_braked: left == 0 }).await?;
             }
             let summaries =
                 plan.changes.iter().flat_map(|change| change.summaries(&resource.key.name, resource.record()));

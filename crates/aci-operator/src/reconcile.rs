@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use operator_kit::controls::Controls;
 use operator_kit::metrics::CountedObject;
 
 use crate::apply::{self, Failure};
@@ -27,6 +28,8 @@ pub struct Memory {
     pub failures: u32,
     /// What was last logged where no status could hold it.
     logged: Vec<String>,
+    /// As the last pass saw them.
+    controls: Option<Controls>,
     _counted: Option<CountedObject>,
 }
 
@@ -106,6 +109,12 @@ impl Pass<'_, '_> {
             self.premises.is_crd_deleted = picture.is_crd_deleted().await?;
         }
         let plan = picture.plan(&resource, self.premises).await?;
+        // At the start, the picture is fresh anyway.
+        let is_nudged =
+            self.memory.controls.replace(resource.controls.clone()).is_some_and(|it| it != resource.controls);
+        if is_nudged && self.confirm(&plan).await? {
+            return Ok(None);
+        }
         if picture.cx.flags.common.dry_run {
             let changes = plan.changes.iter().flat_map(|change| change.summaries(&self.key.name, resource.record()));
             let changes = changes.map(|it| format!("dry run: {}: {}", it.object, it.change));

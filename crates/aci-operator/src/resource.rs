@@ -78,6 +78,8 @@ impl Default for Spec {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+// Until a pass has replaced this, kstatus must not take a new resource for finished.
+#[schemars(extend("default" = {"observedGeneration": -1}))]
 pub struct Status {
     #[serde(flatten)]
     pub facts: Facts,

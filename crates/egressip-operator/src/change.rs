@@ -43,6 +43,20 @@ pub struct Target {
 }
 
 impl Change {
+    /// The namespaces that it is made for. `owner` knows whose an address is.
+    pub fn namespaces<'a>(&'a self, owner: impl Fn(&Ip) -> Option<&'a str>) -> Vec<&'a str> {
+        match self {
+            Self::Record(edit) => Vec::from_iter(edit.to.as_ref().or(edit.from.as_ref()).map(|it| &*it.spec.namespace)),
+            Self::Namespace(Edit { name, .. }) | Self::NetNamespace(Edit { name, .. }) => vec![name],
+            Self::EgressIp(Edit { name, .. }) => Vec::from_iter(name.strip_prefix(crate::names::EGRESS_IP_PREFIX)),
+            Self::HostSubnet(Edit { from, to, .. }) => {
+                let listed = from.ips.iter().chain(&to.ips);
+                listed.filter(|ip| from.ips.contains(ip) != to.ips.contains(ip)).filter_map(owner).collect()
+            }
+            Self::Assign { ips, .. } | Self::Unassign { ips, .. } => ips.iter().filter_map(owner).collect(),
+        }
+    }
+
     /// `None` for EC2.
     pub fn target(&self) -> Option<Target> {
         let (kind, name, version) = match self {

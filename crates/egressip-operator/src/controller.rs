@@ -1,5 +1,6 @@
 //! The loop: one cluster-wide pass whenever something changed, a timer is due, or a stage is done.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use operator_kit::backoff;
@@ -9,8 +10,8 @@ use tokio::time::{sleep, timeout, timeout_at};
 use crate::apply::{self, Setbacks};
 use crate::change::Target;
 use crate::cloud::Cloud;
-use crate::cluster::Kind;
 use crate::cluster::watch::{Cache, Served};
+use crate::cluster::{Cluster, Kind};
 use crate::context::Context;
 use crate::finding::Finding;
 use crate::gauges::Gauges;
@@ -51,6 +52,7 @@ pub async fn run(cx: &Context, gauges: &Gauges, readiness: &Readiness) {
             setbacks: Setbacks::default(),
             listing: None,
             said: None,
+            nudges: BTreeMap::new(),
         };
         tokio::select! {
             () = cache.watch(&cx.client, &served) => {}
@@ -69,6 +71,11 @@ async fn until_apis_change(cx: &Context, served: &Served) {
     }
 }
 
+fn nudges(cluster: &Cluster) -> BTreeMap<String, String> {
+    let opted_in = cluster.namespaces.iter().filter(|(_, it)| it.is_opted_in);
+    opted_in.filter_map(|(name, it)| Some((name.clone(), it.controls.nudge.clone()?))).collect()
+}
+
 struct Controller<'c, 'r> {
     cx: &'c Context,
     served: &'c Served,
@@ -80,6 +87,8 @@ struct Controller<'c, 'r> {
     listing: Option<(Cloud, Instant)>,
     /// The mode, or why there is none, as last logged.
     said: Option<Result<Mode, String>>,
+    /// The last that each namespace has asked for.
+    nudges: BTreeMap<String, String>,
 }
 
 impl Controller<'_, '_> {
@@ -93,7 +102,7 @@ impl Controller<'_, '_> {
             readiness.set(true);
             changes.mark_unchanged();
             let began = Instant::now();
-            let is_resync = began >= next_resync;
+            let is_resync = self.take_nudges() || began >= next_resync;
             match self.pass(is_resync).await {
                 Ok(again_at) => {
                     failures = 0;
@@ -114,10 +123,19 @@ impl Controller<'_, '_> {
                     self.reporter.standstill(self.cache, finding).await;
                     // Subnets may be why it failed, so they are read again too.
                     next_resync = began;
-                    sleep(backoff::delay(failures)).await;
+                    let nudged = self.cache.until(|cluster| nudges(cluster) != self.nudges);
+                    let _nudged_or_due = timeout(backoff::delay(failures), nudged).await;
                 }
             }
         }
+    }
+
+    /// Whether a namespace has asked for a check since the last call. Then no failed write waits any longer.
+    fn take_nudges(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.nudges, nudges(&self.cache.cluster()));
+        let is_nudged = self.nudges.iter().any(|(name, nudge)| before.get(name) != Some(nudge));
+        self.setbacks.0.values_mut().filter(|_| is_nudged).for_each(|setback| setback.retry_at = Instant::now());
+        is_nudged
     }
 
     /// Returns when the next pass is due even if nothing changes.
@@ -170,8 +188,9 @@ impl Controller<'_, '_> {
     /// When to look whether EC2 shows our calls yet: at once, then less and less often.
     fn poll_at(&self) -> Option<Instant> {
         let (_, listed_at) = self.listing.as_ref()?;
-        let waited = self.tracker.waiting_for(Instant::now())?;
-        Some(*listed_at + (waited / 2).clamp(Duration::from_millis(50), Duration::from_secs(2)))
+        let waited = self.tracker.waiting_for(Instant::now());
+        let poll_at = waited.map(|it| *listed_at + (it / 2).clamp(Duration::from_millis(50), Duration::from_secs(2)));
+        poll_at.or(self.tracker.doubt_ends_at)
     }
 
     fn mode(&mut self) -> Option<Mode> {

@@ -33,7 +33,7 @@ pub struct Ec2 {
     /// As last read.
     subnets: RefCell<Vec<Subnet>>,
     /// Optional calls that have failed. aws-egressip-operator's policy does not allow them.
-    lacking: RefCell<BTreeSet<&'static str>>,
+    lacking: RefCell<BTreeMap<&'static str, AwsError>>,
 }
 
 impl Ec2 {
@@ -66,6 +66,11 @@ impl Ec2 {
         // Last, so that they are as fresh as can be when the plan is made.
         let interfaces = self.interfaces(&subnets).await?;
         Ok(Cloud { subnets, instances, interfaces })
+    }
+
+    /// How the optional calls have failed.
+    pub fn lacking(&self) -> Vec<AwsError> {
+        self.lacking.borrow().values().cloned().collect()
     }
 
     fn cluster_tag(&self) -> String {
@@ -139,7 +144,7 @@ impl Ec2 {
 
         let unknown: BTreeSet<_> =
             found.iter().map(|(_, kind, _)| kind).filter(|kind| !self.limits.borrow().contains_key(*kind)).collect();
-        if !unknown.is_empty() && (retries_optional || !self.lacking.borrow().contains(TYPES_ACTION)) {
+        if !unknown.is_empty() && (retries_optional || !self.lacking.borrow().contains_key(TYPES_ACTION)) {
             self.learn_limits(unknown).await.unwrap_or_else(|error| self.do_without(&error));
         }
         let limits = self.limits.borrow();
@@ -184,7 +189,7 @@ impl Ec2 {
     }
 
     fn do_without(&self, error: &AwsError) {
-        if self.lacking.borrow_mut().insert(error.action) {
+        if self.lacking.borrow_mut().insert(error.action, error.clone()).is_none() {
             tracing::warn!("{error}; working without it");
         }
     }

@@ -2,8 +2,11 @@
 
 use operator_kit::aws::{AwsError, AwsErrorKind};
 use operator_kit::cluster::KubeError;
+use operator_kit::events::Severity;
 
 operator_kit::findings! {
+    Paused: Reconciling, Normal;
+    UntrustedCertificate: Stalled, Warning;
     InvalidCredentials: Stalled, Warning;
     AccessDenied: Stalled, Warning;
     NoSubnets: Stalled, Warning;
@@ -32,9 +35,17 @@ operator_kit::findings! {
     SubnetWithoutAddress: Ready, Warning;
 }
 
+impl Reason {
+    /// Whether the tenant hears of it. Waiting for OpenShift is the normal course of things.
+    pub fn is_told(self) -> bool {
+        self.severity() == Severity::Warning || self == Self::Paused
+    }
+}
+
 impl From<AwsError> for Finding {
     fn from(error: AwsError) -> Self {
         let reason = match error.kind {
+            _ if error.is_untrusted() => Reason::UntrustedCertificate,
             AwsErrorKind::Credentials => Reason::InvalidCredentials,
             AwsErrorKind::Denied => Reason::AccessDenied,
             AwsErrorKind::Throttled => Reason::Throttled,

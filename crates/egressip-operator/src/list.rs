@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::address_list::Ip;
 use crate::cluster::watch;
 use crate::cluster::{Cluster, Kind, Record};
+use crate::finding::Reason;
 use crate::flags::Flags;
 use crate::plan::Survey;
 use crate::snapshot::{self, Snapshot};
@@ -90,6 +91,8 @@ fn recorded(cluster_name: &str, cluster: &Cluster) -> Vec<Address> {
             () if spec.is_held() => "Held",
             () if spec.is_releasing() => "Releasing",
             () if status.is_ready() => "Active",
+            // A firewall must keep it, though nothing checks it meanwhile.
+            () if spec.ever_worked && status.conditions.iter().any(|it| it.reason == Reason::Paused.name()) => "Active",
             () if spec.ever_worked => "Degraded",
             () => "Pending",
         },

@@ -10,6 +10,7 @@ mod cloud;
 mod cluster;
 mod context;
 mod controller;
+mod diagnose;
 mod ec2;
 mod finding;
 mod flags;
@@ -23,12 +24,14 @@ mod preview;
 mod record;
 mod report;
 mod snapshot;
+mod standing;
 mod tracker;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use operator_kit::cli::{self, Exit, Output};
+use operator_kit::care;
+use operator_kit::cli::{self, Exit, OutputFlag};
 use operator_kit::logging;
 use operator_kit::process::Process;
 
@@ -52,13 +55,11 @@ enum Command {
     /// Run the controller (the default)
     Run,
     /// Show what `run` would change now, and what is blocked; writes nothing
-    Plan {
-        /// How to print the plan
-        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-        output: Output,
-    },
+    Plan(OutputFlag),
     /// List every namespace's egress addresses, for firewalls
     List(list::ListFlags),
+    #[command(flatten)]
+    Care(care::Command),
     /// Print the EgressAddress CustomResourceDefinition
     Crds,
 }
@@ -69,8 +70,9 @@ fn main() -> ExitCode {
     cli::execute(async {
         match command.unwrap_or(Command::Run) {
             Command::Run => run(&flags).await,
-            Command::Plan { output } => preview::print(&flags, output).await,
+            Command::Plan(OutputFlag { output }) => preview::print(&flags, output).await,
             Command::List(list_flags) => list::print(&flags, &list_flags).await,
+            Command::Care(command) => command.run(&flags).await,
             Command::Crds => cli::print_crd::<record::EgressAddress>().map(|()| Exit::Clean),
         }
     })

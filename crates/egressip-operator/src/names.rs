@@ -15,6 +15,9 @@ pub const NAMESPACE_FINALIZER: &str = legacy!("namespace-handler");
 pub const NET_NAMESPACE_FINALIZER: &str = legacy!("netnamespace-handler");
 pub const HOST_SUBNET_FINALIZER: &str = legacy!("hostsubnet-handler");
 
+/// The condition on a Namespace that is held up.
+pub const CONDITION: &str = "EgressAddressesReady";
+
 pub const ASSIGNABLE_LABEL: &str = "k8s.ovn.org/egress-assignable";
 pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub const CLOUD_CONFIG: &str = "cloud.network.openshift.io/egress-ipconfig";

@@ -45,10 +45,7 @@ pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
     if let Some(why) = Predecessor::new(cx.client.clone(), flags.common.predecessor.clone()).objection().await? {
         preview.block("PredecessorRunning", why);
     }
-    cli::print(&match output {
-        Output::Table => preview.table(),
-        Output::Json => serde_json::to_string_pretty(&preview)?,
-    })?;
+    output.print(&preview, Preview::table)?;
     Ok(if preview.changes.is_empty() && preview.blocked() == 0 { Exit::Clean } else { Exit::Pending })
 }
 

@@ -21,9 +21,9 @@ use crate::cluster::{Cluster, Kind, Record};
 use crate::context::Context;
 use crate::finding::{self, Finding, Reason};
 use crate::gauges::Gauges;
-use crate::names;
 use crate::plan::{Plan, State};
 use crate::record::Status;
+use crate::standing::Standings;
 
 /// Keeps one namespace from flooding the Events.
 const MAX_FINDINGS: usize = 10;
@@ -34,6 +34,7 @@ pub struct Reporter<'a> {
     namespaces: BTreeMap<String, Told>,
     /// What a dry run logged last.
     rehearsed: BTreeSet<String>,
+    standings: Standings,
 }
 
 #[derive(Default)]
@@ -58,7 +59,7 @@ pub fn findings(cluster: &Cluster, plan: &Plan, setbacks: &Setbacks) -> BTreeMap
         Some(known) => known.push(finding),
         None => tracing::debug!("{finding}"),
     };
-    let owner = |ip: &Ip| cluster.records.get(ip).map(|record| record.spec.namespace.as_str());
+    let owner = |ip: &Ip| cluster.owner(ip);
     for (ip, state) in &plan.addresses {
         if let State::Blocked(finding) = state {
             add(owner(ip), finding.clone());
@@ -68,20 +69,7 @@ pub fn findings(cluster: &Cluster, plan: &Plan, setbacks: &Setbacks) -> BTreeMap
         let Some(setback) = change.target().and_then(|it| setbacks.0.get(&Subject::Object(it.kind, it.name))) else {
             continue;
         };
-        let concerned = match change {
-            Change::Record(edit) => vec![edit.to.as_ref().or(edit.from.as_ref()).map(|it| it.spec.namespace.as_str())],
-            Change::Namespace(Edit { name, .. }) | Change::NetNamespace(Edit { name, .. }) => vec![Some(name.as_str())],
-            Change::EgressIp(Edit { name, .. }) => vec![name.strip_prefix(names::EGRESS_IP_PREFIX)],
-            Change::HostSubnet(Edit { from, to, .. }) => from
-                .ips
-                .iter()
-                .chain(&to.ips)
-                .filter(|ip| from.ips.contains(ip) != to.ips.contains(ip))
-                .map(owner)
-                .collect(),
-            Change::Assign { .. } | Change::Unassign { .. } => Vec::new(),
-        };
-        concerned.into_iter().for_each(|namespace| add(namespace, setback.finding.clone()));
+        change.namespaces(owner).into_iter().for_each(|namespace| add(Some(namespace), setback.finding.clone()));
     }
     for (subject, setback) in &setbacks.0 {
         if let Subject::Address(ip) = subject {
@@ -96,20 +84,19 @@ pub fn findings(cluster: &Cluster, plan: &Plan, setbacks: &Setbacks) -> BTreeMap
 
 impl<'a> Reporter<'a> {
     pub fn new(cx: &'a Context, gauges: &'a Gauges) -> Self {
-        Self { cx, gauges, namespaces: BTreeMap::new(), rehearsed: BTreeSet::new() }
+        Self { cx, gauges, namespaces: BTreeMap::new(), rehearsed: BTreeSet::new(), standings: Standings::default() }
     }
 
-    /// Whether the plan has a Warning that has not been told.
+    /// Whether the plan has a finding that has not been told.
     pub fn has_news(&self, cluster: &Cluster, plan: &Plan) -> bool {
         findings(cluster, plan, &Setbacks::default()).iter().any(|(name, found)| !self.untold(name, found).is_empty())
     }
 
-    /// Waiting for OpenShift is the normal course of things, and shows in conditions alone.
     fn untold<'f>(&self, namespace: &str, findings: &'f [Finding]) -> Vec<&'f Finding> {
         let told = self.namespaces.get(namespace).map_or(&[][..], |told| &told.findings);
         let is_told =
             |finding: &Finding| told.iter().any(|it| it.reason == finding.reason && it.message == finding.message);
-        findings.iter().filter(|finding| finding.reason.severity() == Severity::Warning && !is_told(finding)).collect()
+        findings.iter().filter(|finding| finding.reason.is_told() && !is_told(finding)).collect()
     }
 
     /// Tells what a plan found wrong, and in a dry run what it would change.
@@ -136,6 +123,17 @@ impl<'a> Reporter<'a> {
                 *found = finding::in_order([&found[..], &told.findings].concat());
             }
         }
+        // Those that we have no more business with lose their condition too.
+        let stated = cache
+            .cluster()
+            .namespaces
+            .iter()
+            .filter(|(_, it)| it.stated.is_some())
+            .map(|(name, _)| name.clone())
+            .collect::<Vec<_>>();
+        let former: BTreeMap<_, _> =
+            stated.into_iter().filter(|name| !findings.contains_key(name)).map(|name| (name, Vec::new())).collect();
+        self.standings.state(self.cx, cache, &former).await;
         self.tell_findings(cache, findings, is_resync).await;
     }
 
@@ -146,18 +144,19 @@ impl<'a> Reporter<'a> {
     }
 
     async fn tell_findings(&mut self, cache: &Cache, findings: BTreeMap<String, Vec<Finding>>, is_new_check: bool) {
+        self.standings.state(self.cx, cache, &findings).await;
         let mut notices = Vec::new();
         for (name, findings) in findings {
             notices.extend(self.untold(&name, &findings).into_iter().map(|finding| Notice {
                 namespace: name.clone(),
-                severity: Severity::Warning,
+                severity: finding.reason.severity(),
                 reason: finding.reason.name(),
                 message: finding.to_string(),
             }));
             let not_ready = findings.iter().find(|finding| finding.blocks()).map(|finding| finding.reason);
             let earlier = self.namespaces.get(&name).map_or(0, |told| told.failures);
             let failures = match not_ready {
-                None => 0,
+                None | Some(Reason::Paused) => 0,
                 // It counts only when a whole check finds it still waiting.
                 Some(Reason::WaitingForOpenShift) => earlier.saturating_add(is_new_check.into()),
                 Some(_) => earlier.saturating_add(is_new_check.into()).max(1),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::anyhow;
 use operator_kit::cluster;
 use operator_kit::metrics::Metrics;
 
@@ -10,6 +9,7 @@ use crate::cloud::{Cloud, Lessons};
 use crate::cluster::Cluster;
 use crate::cluster::watch::{self, Served};
 use crate::context::Context;
+use crate::finding::Finding;
 use crate::flags::Flags;
 use crate::hosts::hosts;
 use crate::mode::Mode;
@@ -18,7 +18,7 @@ use crate::plan::Inputs;
 pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
     let selection = flags.selection()?;
     let client = cluster::connect(&flags.common).await?;
-    Ok(Context::new(flags, selection, client, Metrics::register(&mut Default::default())).await)
+    Ok(Context::new(flags, selection, client, Metrics::unserved()).await)
 }
 
 pub struct Snapshot {
@@ -34,11 +34,14 @@ impl Snapshot {
     pub async fn take(cx: &Context) -> anyhow::Result<Result<Self, String>> {
         let served = Served::discover(&cx.client).await?;
         let cluster = watch::snapshot(&cx.client, served.0.iter().copied()).await?;
-        let mode = match Mode::detect(cx.backend, &served, &cluster) {
-            Ok(mode) => mode,
-            Err(why) => return Ok(Err(why)),
-        };
-        let cloud = cx.ec2.observe(true).await.map_err(|finding| anyhow!("{finding}"))?;
+        Ok(match Mode::detect(cx.backend, &served, &cluster) {
+            Ok(mode) => Ok(Self::of(cx, mode, cluster).await?),
+            Err(why) => Err(why),
+        })
+    }
+
+    pub async fn of(cx: &Context, mode: Mode, cluster: Cluster) -> Result<Self, Finding> {
+        let cloud = cx.ec2.observe(true).await?;
         // EC2 was listed last, so it is not behind what OpenShift reported.
         let lessons = Lessons { missing: cluster.cloud_ips.keys().copied().collect(), ..Lessons::default() };
         // One look cannot tell how long a host has been down, so it shows what happens if that lasts.
@@ -47,7 +50,7 @@ impl Snapshot {
             .filter(|host| !host.is_up)
             .map(|host| host.instance)
             .collect();
-        Ok(Ok(Self { mode, cluster, cloud, lessons, failed }))
+        Ok(Self { mode, cluster, cloud, lessons, failed })
     }
 
     pub fn inputs<'a>(&'a self, cx: &'a Context) -> Inputs<'a> {

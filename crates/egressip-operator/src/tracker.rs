@@ -44,11 +44,14 @@ struct Expectation {
 pub struct Tracker {
     expected: BTreeMap<Ip, Expectation>,
     unassigned: BTreeMap<(Ip, InterfaceId), Instant>,
-    in_use: BTreeMap<Ip, Instant>,
+    /// Since when, and whether a listing has shown its holder.
+    in_use: BTreeMap<Ip, (Instant, bool)>,
     limits: BTreeMap<InterfaceId, (usize, Instant)>,
     down_since: BTreeMap<String, Instant>,
     unseen_since: BTreeMap<Ip, Instant>,
     listed_at: Option<Instant>,
+    /// The last listing was overruled, and from then on it would be believed.
+    pub doubt_ends_at: Option<Instant>,
 }
 
 impl Tracker {
@@ -65,7 +68,7 @@ impl Tracker {
             );
             self.unassigned.remove(&(*ip, interface.clone()));
             match answer {
-                Answer::InUse => self.in_use.insert(*ip, now),
+                Answer::InUse => self.in_use.insert(*ip, (now, false)),
                 _ => self.in_use.remove(ip),
             };
         }
@@ -87,12 +90,15 @@ impl Tracker {
 
     /// Takes in a new listing, and corrects it where it is behind what was confirmed before.
     pub fn listed(&mut self, cloud: &mut Cloud, now: Instant) {
-        self.listed_at = Some(now);
+        (self.listed_at, self.doubt_ends_at) = (Some(now), None);
         self.expected.retain(|ip, expected| {
             let is_there = cloud.interfaces.get(&expected.interface).map(|it| it.secondaries.contains(ip));
             if expected.is_confirmed {
                 if now - expected.since >= BELIEVE_FOR || is_there.is_none() {
                     return false;
+                }
+                if is_there != Some(expected.is_on) {
+                    self.doubt_ends_at = self.doubt_ends_at.max(Some(expected.since + BELIEVE_FOR));
                 }
                 if expected.is_on && is_there == Some(false) {
                     cloud.relocate(*ip, Some(&expected.interface));
@@ -107,12 +113,16 @@ impl Tracker {
                 (expected.is_confirmed, expected.since) = (true, now);
                 return true;
             }
-            let is_found =
-                || cloud.interfaces.values().any(|it| it.primary == Some(*ip) || it.secondaries.contains(ip));
-            is_there.is_some() && now - expected.since < CONFIRM_WITHIN && !(expected.is_sought && is_found())
+            is_there.is_some()
+                && now - expected.since < CONFIRM_WITHIN
+                && !(expected.is_sought && has_holder(cloud, *ip))
         });
         self.unassigned.retain(|_, since| now - *since < REMEMBER_REFUSALS);
-        self.in_use.retain(|_, since| now - *since < REMEMBER_REFUSALS);
+        self.in_use.retain(|ip, (since, was_listed)| {
+            let is_listed = has_holder(cloud, *ip);
+            let is_freed = std::mem::replace(was_listed, is_listed) && !is_listed;
+            !is_freed && now - *since < REMEMBER_REFUSALS
+        });
         self.limits.retain(|_, (_, since)| now - *since < REMEMBER_REFUSALS);
     }
 
@@ -155,4 +165,8 @@ impl Tracker {
             self.down_since.iter().filter(|(_, since)| now - **since >= grace).map(|(id, _)| id.clone()).collect();
         (failed, self.down_since.values().map(|since| *since + grace).filter(|due| *due > now).min())
     }
+}
+
+fn has_holder(cloud: &Cloud, ip: Ip) -> bool {
+    cloud.interfaces.values().any(|it| it.primary == Some(ip) || it.secondaries.contains(&ip))
 }

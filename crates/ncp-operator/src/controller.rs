@@ -19,7 +19,7 @@ use crate::plan::Site;
 use crate::ports::{self, Tagging};
 use crate::store::Store;
 
-const LEASE: &str = "ncp-operator.fairlead.dev";
+pub const LEASE: &str = "ncp-operator.fairlead.dev";
 
 /// What the loops share.
 pub struct Shared<'a> {
@@ -45,8 +45,7 @@ pub async fn run(flags: &Flags) -> anyhow::Result<Exit> {
     let Process { client, metrics, readiness, .. } = &process;
     let site = flags.site(flags.own_flavour());
     let caller = Caller::new(flags.common.api_rate_limit, metrics.clone());
-    let flavour = site.flavour.as_ref().map_or("unknown", |flavour| flavour.name());
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), flavour, image = site.image, "starting");
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), flavour = site.flavour_name(), image = site.image, "starting");
     let controller = async || {
         let shared = Shared {
             flags,

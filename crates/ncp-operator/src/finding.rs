@@ -1,6 +1,10 @@
-//! Why the install is degraded, or worth a second look. The reasons and their order are the predecessor's.
+//! Why the install is degraded, or worth a second look. Up to `RolloutHung`, the reasons and their order are
+//! the predecessor's.
+
+use operator_kit::rest::{RestError, RestErrorKind};
 
 operator_kit::findings! {
+    Paused: Reconciling, Normal;
     NoClusterConfig: Stalled, Warning;
     InvalidClusterConfig: Stalled, Warning;
     UpdateNetworkStatusError: Stalled, Warning;
@@ -11,9 +15,39 @@ operator_kit::findings! {
     ApplyObjectsError: Stalled, Warning;
     InternalError: Stalled, Warning;
     RolloutHung: Stalled, Warning;
+    UntrustedCertificate: Stalled, Warning;
+    InvalidCredentials: Stalled, Warning;
+    AccessDenied: Stalled, Warning;
+    NsxUnavailable: Reconciling, Warning;
+    ForeignPort: Stalled, Warning;
     ProcessClusterNodeError: Reconciling, Warning;
     NetworkRemoved: Ready, Warning;
     DoubtfulConfig: Ready, Warning;
+}
+
+impl Reason {
+    /// Whether it is about NSX or a node's port. The predecessor has one reason for all of these.
+    pub fn is_about_ports(self) -> bool {
+        (Self::UntrustedCertificate..=Self::ProcessClusterNodeError).contains(&self)
+    }
+}
+
+impl From<RestError> for Finding {
+    fn from(error: RestError) -> Self {
+        use RestErrorKind::*;
+        let (reason, remedy) = match error.kind {
+            Untrusted => (Reason::UntrustedCertificate, "set nsx_v3.thumbprint, or tls.ca in Secret nsx-secret"),
+            Credentials => {
+                (Reason::InvalidCredentials, "check Secret nsx-secret, or nsx_v3.nsx_api_user and nsx_api_password")
+            }
+            Denied => (Reason::AccessDenied, "the user needs to read the inventory and to update segment ports"),
+            Throttled | Faulty | Unreachable => {
+                (Reason::NsxUnavailable, "if it lasts, check the managers, the route to them and the proxy")
+            }
+            Refused | NotFound | Conflict => (Reason::ProcessClusterNodeError, "it is tried again"),
+        };
+        Self::new(reason, format!("NSX {error}; {remedy}"))
+    }
 }
 
 #[cfg(test)]

@@ -68,7 +68,13 @@ pub struct AgentPods {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+// Until a pass has replaced this, kstatus must not take a new resource for finished.
+#[schemars(extend("default" = {"observedGeneration": -1}))]
 pub struct Status {
+    /// The generation that the conditions describe.
+    #[serde(rename = "observedGeneration")]
+    #[schemars(extend("default" = -1))]
+    pub observed_generation: Option<i64>,
     /// Available, Progressing and Degraded, as on a ClusterOperator; and Ready, which sums them up.
     pub conditions: Option<Vec<Condition>>,
 }

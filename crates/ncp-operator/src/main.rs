@@ -6,6 +6,7 @@
 mod bundle;
 mod config;
 mod controller;
+mod diagnose;
 mod finding;
 mod flags;
 mod flavour;
@@ -19,6 +20,7 @@ mod offline;
 mod plan;
 mod ports;
 mod preview;
+mod snapshot;
 mod status;
 mod store;
 mod tags;
@@ -27,7 +29,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use operator_kit::cli::{self, Exit, Output};
+use operator_kit::care;
+use operator_kit::cli::{self, Exit, OutputFlag};
 use operator_kit::logging;
 
 use crate::flags::Flags;
@@ -50,9 +53,8 @@ enum Command {
         /// Plan as if this ncp.ini or ConfigMap had been applied, without asking NSX; - is standard input
         #[arg(short = 'f', long, value_name = "FILE")]
         filename: Option<PathBuf>,
-        /// How to print the plan
-        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-        output: Output,
+        #[command(flatten)]
+        format: OutputFlag,
         /// Print passwords
         #[arg(long)]
         show_secrets: bool,
@@ -61,9 +63,8 @@ enum Command {
     Validate {
         /// - is standard input
         file: PathBuf,
-        /// How to print the result
-        #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-        output: Output,
+        #[command(flatten)]
+        format: OutputFlag,
     },
     /// Print what an ncp.ini or a ConfigMap would install; needs no cluster
     Render {
@@ -76,6 +77,8 @@ enum Command {
         #[arg(long)]
         show_secrets: bool,
     },
+    #[command(flatten)]
+    Care(care::Command),
     /// Print the NcpInstall CustomResourceDefinition
     Crds,
 }
@@ -87,11 +90,12 @@ fn main() -> ExitCode {
     cli::execute(async {
         match command.unwrap_or(Command::Run) {
             Command::Run => controller::run(&flags).await,
-            Command::Plan { filename, output, show_secrets } => {
-                preview::print(&flags, filename.as_deref(), output, show_secrets).await
+            Command::Plan { filename, format, show_secrets } => {
+                preview::print(&flags, filename.as_deref(), format.output, show_secrets).await
             }
-            Command::Validate { file, output } => offline::validate(&flags, &file, output),
+            Command::Validate { file, format } => offline::validate(&flags, &file, format.output),
             Command::Render { file, output, show_secrets } => offline::render(&flags, &file, output, show_secrets),
+            Command::Care(command) => command.run(&flags).await,
             Command::Crds => cli::print_crd::<install::NcpInstall>().map(|()| Exit::Clean),
         }
     })

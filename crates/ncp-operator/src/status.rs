@@ -5,7 +5,7 @@ use operator_kit::text::shortened;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::finding::Finding;
+use crate::finding::{Finding, Reason};
 use crate::install::Condition;
 use crate::objects::{NAMESPACE, Objects, Workload, items};
 
@@ -66,9 +66,12 @@ impl Health<'_> {
     }
 
     fn operator_conditions(&self) -> Vec<Condition> {
-        let (is_deploying, blocker) = (!self.progress.is_empty(), self.blocker());
+        let is_deploying = !self.progress.is_empty();
+        // `Degraded` keeps the predecessor's reasons, and a pause is no fault.
+        let fault = self.findings.iter().find(|it| it.blocks() && it.reason != Reason::Paused).map(|it| it.reason);
+        let fault = fault.map(|reason| if reason.is_about_ports() { Reason::ProcessClusterNodeError } else { reason });
         let mut conditions = vec![
-            condition("Degraded", blocker.is_some(), blocker.map_or("", |it| it.reason.name()), &self.lines(true)),
+            condition("Degraded", fault.is_some(), fault.map_or("", Reason::name), &self.lines(true)),
             condition(
                 "Progressing",
                 is_deploying,
@@ -103,6 +106,10 @@ impl Health<'_> {
         }
         conditions.iter_mut().for_each(|it| it.observed_generation = live["metadata"]["generation"].as_i64());
         object = self.with_conditions(live, conditions);
+        // A CRD that keeps this field gives it a default.
+        if let Some(observed) = object["status"].get_mut("observedGeneration") {
+            *observed = live["metadata"]["generation"].clone();
+        }
         (object != *live).then_some(object)
     }
 

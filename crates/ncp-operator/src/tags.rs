@@ -4,6 +4,7 @@ use operator_kit::text::quoted;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::finding::{Finding, Reason};
 use crate::objects::{items, text};
 
 pub const NODE_SCOPE: &str = "ncp/node_name";
@@ -36,7 +37,7 @@ impl Owner<'_> {
     }
 
     /// The port with our tags and nothing else changed, if it lacks them; or why it must stay as it is.
-    pub fn retag(&self, mut port: Map<String, Value>) -> Result<Option<Value>, String> {
+    pub fn retag(&self, mut port: Map<String, Value>) -> Result<Option<Value>, Finding> {
         let mut tags = items(port.get("tags").unwrap_or(&Value::Null)).to_vec();
         if self.is_in(&tags.iter().map(|tag| Tag::deserialize(tag).unwrap_or_default()).collect::<Vec<_>>()) {
             return Ok(None);
@@ -44,18 +45,23 @@ impl Owner<'_> {
         let clusters: Vec<_> =
             tags.iter().filter(|it| it["scope"] == CLUSTER_SCOPE).map(|it| text(&it["tag"])).collect();
         if let Some(other) = clusters.iter().find(|it| !it.is_empty()).filter(|_| !clusters.contains(&self.cluster)) {
-            return Err(format!(
-                "belongs to the cluster {}; if that is over, remove its {CLUSTER_SCOPE} tag",
-                quoted(other)
-            ));
+            let why =
+                format!("belongs to the cluster {}; if that is over, remove its {CLUSTER_SCOPE} tag", quoted(other));
+            return Err(Finding::new(Reason::ForeignPort, why));
         }
         if matches!(port.get("_protection").and_then(Value::as_str), Some("REQUIRE_OVERRIDE" | "PROTECTED")) {
-            return Err("is protected by the principal that made it; have that principal tag it".to_owned());
+            return Err(Finding::new(
+                Reason::ForeignPort,
+                "is protected by the principal that made it; have that principal tag it",
+            ));
         }
         tags.retain(|tag| self.wanted().iter().all(|(scope, _)| tag["scope"] != *scope));
         tags.extend(self.wanted().map(|(scope, tag)| json!({"scope": scope, "tag": tag})));
         if tags.len() > MOST_TAGS {
-            return Err(format!("would have more than {MOST_TAGS} tags; remove some"));
+            return Err(Finding::new(
+                Reason::ProcessClusterNodeError,
+                format!("would have more than {MOST_TAGS} tags; remove some"),
+            ));
         }
         port.insert("tags".into(), tags.into());
         Ok(Some(port.into()))

@@ -56,6 +56,13 @@ impl Elb {
         Ok(found)
     }
 
+    /// A Network Load Balancer from the first page, to try other calls on.
+    pub async fn any_load_balancer(&self) -> Result<Option<LoadBalancer>> {
+        let request = self.client.describe_load_balancers().page_size(PAGE_SIZE);
+        let page = self.caller.call("elasticloadbalancing:DescribeLoadBalancers", || request.clone().send()).await?;
+        Ok(page.load_balancers.into_iter().flatten().find_map(load_balancer))
+    }
+
     /// The tags of these load balancers from the tagging API, which may lag behind new ones.
     pub async fn listed_tags(&self, arns: &BTreeSet<&Arn>) -> Result<BTreeMap<Arn, Tags>> {
         const ACTION: &str = "tag:GetResources";

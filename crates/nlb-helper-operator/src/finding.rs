@@ -4,6 +4,8 @@ use operator_kit::aws::{AwsError, AwsErrorKind};
 use operator_kit::cluster::KubeError;
 
 operator_kit::findings! {
+    Paused: Reconciling, Normal;
+    UntrustedCertificate: Stalled, Warning;
     InvalidCredentials: Stalled, Warning;
     AccessDenied: Stalled, Warning;
     NotNetworkLoadBalancer: Stalled, Warning;
@@ -29,7 +31,15 @@ impl Reason {
     /// A call failed, as opposed to the Service asking for something that cannot be.
     pub fn is_failure(self) -> bool {
         use Reason::*;
-        matches!(self, InvalidCredentials | AccessDenied | AwsUnavailable | Throttled | KubernetesUnavailable)
+        matches!(
+            self,
+            UntrustedCertificate
+                | InvalidCredentials
+                | AccessDenied
+                | AwsUnavailable
+                | Throttled
+                | KubernetesUnavailable
+        )
     }
 
     /// Trying again soon may help. New permissions and new load balancers take a moment to show.
@@ -41,6 +51,7 @@ impl Reason {
 impl From<AwsError> for Finding {
     fn from(error: AwsError) -> Self {
         let reason = match error.kind {
+            _ if error.is_untrusted() => Reason::UntrustedCertificate,
             AwsErrorKind::Credentials => Reason::InvalidCredentials,
             AwsErrorKind::Denied => Reason::AccessDenied,
             AwsErrorKind::Throttled => Reason::Throttled,

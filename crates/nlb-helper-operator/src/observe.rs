@@ -157,7 +157,7 @@ fn absence(cx: &Context, service: &Service, hostname: Option<&str>) -> Finding {
     }
 }
 
-fn resources(service: &Service, nlb: &Nlb, listeners: &[Listener]) -> Vec<Resource> {
+pub fn resources(service: &Service, nlb: &Nlb, listeners: &[Listener]) -> Vec<Resource> {
     let load_balancer = Resource {
         arn: nlb.load_balancer.arn.clone(),
         name: nlb.load_balancer.name.clone(),

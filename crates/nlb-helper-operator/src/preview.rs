@@ -57,7 +57,7 @@ struct PlannedFinding {
 
 pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
     let client = cluster::connect(&flags.common).await?;
-    let cx = Context::new(flags, client.clone(), Metrics::register(&mut Default::default())).await;
+    let cx = Context::new(flags, client.clone(), Metrics::unserved()).await;
     let mut preview = survey(&cx).await?;
     if let Some(message) = Predecessor::new(client, flags.common.predecessor.clone()).objection().await? {
         let reason = "PredecessorRunning";
@@ -70,10 +70,7 @@ pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
             is_failure: false,
         });
     }
-    cli::print(&match output {
-        Output::Table => preview.table(),
-        Output::Json => serde_json::to_string_pretty(&preview)?,
-    })?;
+    output.print(&preview, Preview::table)?;
     Ok(preview.exit())
 }
 

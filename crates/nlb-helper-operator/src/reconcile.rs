@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use kube::Api;
 use operator_kit::cluster::{self, KubeError};
+use operator_kit::controls::WHILE_PAUSED;
 use operator_kit::metrics::CountedObject;
 
 use crate::annotations::Wanted;
@@ -29,7 +30,7 @@ pub struct Memory {
     pub failures: u32,
     /// As the previous pass saw it.
     service: Option<Rc<Service>>,
-    binding: Binding,
+    pub binding: Binding,
     learned: Learned,
     refusals: Refusals,
     /// What a dry run logged last.
@@ -115,6 +116,12 @@ pub async fn assess(
     let mut findings = std::mem::take(&mut wanted.findings);
     let mut assessment = Assessment { service: service.clone(), observation: None, plan: Plan::default() };
     if !service.is_annotated() && record.earlier.is_empty() {
+        return Ok(Some(assessment));
+    }
+
+    if service.controls.is_paused {
+        assessment.plan.earlier = record.earlier.clone();
+        assessment.plan.findings.push(Finding::new(Reason::Paused, WHILE_PAUSED));
         return Ok(Some(assessment));
     }
 

@@ -6,6 +6,7 @@ use std::fmt;
 use k8s_openapi::api::core::v1::{self as core, ObjectReference};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
+use operator_kit::controls::{self, Controls};
 use serde::Deserialize;
 
 use crate::annotations;
@@ -42,6 +43,7 @@ pub struct Service {
     pub uid: String,
     /// Ours and the owner's.
     pub annotations: BTreeMap<String, String>,
+    pub controls: Controls,
     pub is_load_balancer: bool,
     pub is_terminating: bool,
     pub class: Option<String>,
@@ -153,7 +155,11 @@ fn metadata_without_bulk<'de, D: serde::Deserializer<'de>>(deserializer: D) -> R
     }
     let Wire { name, namespace, uid, resource_version, deletion_timestamp, mut annotations } =
         Wire::deserialize(deserializer)?;
-    annotations.retain(|name, _| annotations::is_ours(name) || name.starts_with(OWNER_PREFIX));
+    annotations.retain(|name, _| {
+        annotations::is_ours(name)
+            || name.starts_with(OWNER_PREFIX)
+            || [controls::PAUSED, controls::RECONCILE_AT].contains(&name.as_str())
+    });
     let annotations = Some(annotations);
     Ok(ObjectMeta { name, namespace, uid, resource_version, deletion_timestamp, annotations, ..ObjectMeta::default() })
 }
@@ -164,6 +170,7 @@ impl From<WireService> for Service {
         Self {
             key: Key::of(&metadata),
             uid: metadata.uid.unwrap_or_default(),
+            controls: metadata.annotations.as_ref().map(Controls::of).unwrap_or_default(),
             annotations: metadata.annotations.unwrap_or_default(),
             is_load_balancer: spec.r#type == "LoadBalancer",
             is_terminating: metadata.deletion_timestamp.is_some(),

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Command, Parser, ValueEnum};
+use clap::{Args, Command, Parser, ValueEnum};
 use comfy_table::{Table, presets};
 
 use crate::about;
@@ -17,6 +17,25 @@ pub enum Output {
     Table,
     /// For programs.
     Json,
+}
+
+/// The flag that chooses an [`Output`].
+#[derive(Args, Clone, Copy, Debug)]
+#[command(about = None, long_about = None)]
+pub struct OutputFlag {
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    pub output: Output,
+}
+
+impl Output {
+    /// Prints a result as JSON, or as the text that `table` makes of it.
+    pub fn print<T: serde::Serialize>(self, result: &T, table: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
+        print(&match self {
+            Self::Table => table(result),
+            Self::Json => serde_json::to_string_pretty(result)?,
+        })
+    }
 }
 
 /// Ends every operator's `--help`.

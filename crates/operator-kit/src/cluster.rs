@@ -19,6 +19,11 @@ const DEADLINE: Duration = Duration::from_secs(15);
 /// Connects as the flags say. A kubeconfig that was asked for and is broken is an error: falling
 /// back to another cluster would change the wrong network.
 pub async fn connect(flags: &CommonFlags) -> anyhow::Result<Client> {
+    connect_as(flags, None).await
+}
+
+/// As another user, and for a ServiceAccount in its namespace.
+pub(crate) async fn connect_as(flags: &CommonFlags, user: Option<&str>) -> anyhow::Result<Client> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     let options = KubeConfigOptions { context: flags.context.clone(), ..KubeConfigOptions::default() };
     let mut config = if let Some(path) = &flags.kubeconfig {
@@ -32,6 +37,12 @@ pub async fn connect(flags: &CommonFlags) -> anyhow::Result<Client> {
     };
     // Callers back off by themselves; hidden retries would outlast a Lease.
     config.default_retry = false;
+    if let Some(user) = user {
+        config.auth_info.impersonate = Some(user.to_owned());
+        if let Some((namespace, _)) = user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':')) {
+            config.default_namespace = crate::flags::namespace(namespace).map_err(anyhow::Error::msg)?;
+        }
+    }
     Client::try_from(config).context("cannot set up the Kubernetes client")
 }
 

@@ -22,6 +22,11 @@ macro_rules! findings {
                 match self { $(Self::$name => stringify!($name),)* }
             }
 
+            /// The reason that a stored condition names.
+            pub fn named(name: &str) -> Option<Self> {
+                [$(Self::$name,)*].into_iter().find(|it| it.name() == name)
+            }
+
             pub fn standing(self) -> $crate::conditions::Standing {
                 match self { $(Self::$name => $crate::conditions::Standing::$standing,)* }
             }
@@ -59,6 +64,15 @@ macro_rules! findings {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.write_str(&self.message)?;
                 self.request_id.iter().try_for_each(|id| write!(f, " (request {id})"))
+            }
+        }
+
+        impl std::error::Error for Finding {}
+
+        impl From<Finding> for $crate::care::Problem {
+            fn from(finding: Finding) -> Self {
+                let (reason, blocks) = (finding.reason.name().to_owned(), finding.blocks());
+                Self { reason, message: finding.message, request_id: finding.request_id, blocks }
             }
         }
 

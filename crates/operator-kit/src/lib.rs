@@ -9,9 +9,11 @@ mod about;
 #[cfg(feature = "aws")]
 pub mod aws;
 pub mod backoff;
+pub mod care;
 pub mod cli;
 pub mod cluster;
 pub mod conditions;
+pub mod controls;
 pub mod events;
 pub mod file;
 mod findings;
@@ -20,6 +22,8 @@ mod http;
 mod leader;
 pub mod logging;
 pub mod metrics;
+#[cfg(any(feature = "aws", feature = "rest"))]
+pub mod pem;
 pub mod predecessor;
 pub mod process;
 pub mod queue;

@@ -60,6 +60,11 @@ impl Metrics {
         }
     }
 
+    /// For a command that serves none.
+    pub fn unserved() -> Self {
+        Self::register(&mut Registry::default())
+    }
+
     /// Counts a reconcile, and why it left its object not ready if it did.
     pub fn reconciled(&self, took: Duration, not_ready: Option<&'static str>) {
         self.reconciles.inc();

@@ -144,6 +144,13 @@ impl Cluster {
         Ok(())
     }
 
+    /// Serves a namespaced kind of someone else's, with no schema.
+    pub async fn serve_kind(&self, group: &str, kind: &str) -> Result<()> {
+        let mut crd = crate::openshift::schemaless_crd(group, kind, false);
+        crd["spec"]["scope"] = "Namespaced".into();
+        self.apply("", &crd.to_string()).await
+    }
+
     /// Creates or changes a Secret; `data` is plain text.
     pub async fn store_secret(&self, namespace: &str, name: &str, data: Value) -> Result<()> {
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});

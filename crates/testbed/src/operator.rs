@@ -69,6 +69,27 @@ impl Operator {
         Output::of(self.command(args, &scratch), "").await
     }
 
+    /// Runs a command with `-o json`. Returns its exit status, which is 0 or 1, and what it printed.
+    pub async fn report(&self, args: &[&str]) -> Result<(i32, Value)> {
+        let output = self.output(&[args, &["-o", "json"]].concat()).await?;
+        let code = output.code.filter(|code| *code < 2).with_context(|| format!("{args:?}: {output:?}"))?;
+        Ok((code, serde_json::from_str(&output.stdout)?))
+    }
+
+    /// Runs a line of bash with our variables, and with the binary and `tools` on the path. It sees the
+    /// checkout's charts and manifests, and what it writes is thrown away.
+    pub(crate) async fn in_shell(&self, line: &str, tools: &Path) -> Result<Output> {
+        let scratch = Scratch::new()?;
+        for folder in ["charts", "manifests"] {
+            std::os::unix::fs::symlink(crate::workspace_root()?.join(folder), scratch.path().join(folder))?;
+        }
+        let path = [self.binary.parent().context("no folder")?, tools, Path::new("/usr/bin"), Path::new("/bin")];
+        let mut command = clean_command("bash", scratch.path());
+        command.current_dir(scratch.path()).envs(&self.env).env("PATH", std::env::join_paths(path)?);
+        command.args(["-e", "-o", "pipefail", "-c", line]);
+        Output::of(command, "").await
+    }
+
     /// Starts the controller, and waits until it serves its probes.
     pub async fn start(&self) -> Result<RunningOperator> {
         let scratch = Scratch::new()?;
@@ -76,7 +97,7 @@ impl Operator {
         let mut child = Child::spawn(&name, &mut self.command(&[], &scratch), &scratch)?;
         let (metrics_url, probes_url) =
             child.ready(async |child| Ok((served_at(child, "metrics")?, served_at(child, "probes")?))).await?;
-        Ok(RunningOperator { child, metrics_url, probes_url, http: http()?, _scratch: scratch })
+        Ok(RunningOperator { name, child, metrics_url, probes_url, http: http()?, _scratch: scratch })
     }
 
     fn command(&self, args: &[&str], scratch: &Scratch) -> Command {
@@ -96,6 +117,7 @@ fn served_at(child: &Child, what: &str) -> Result<String> {
 
 /// A running controller. Dropping it is `kill -9`.
 pub struct RunningOperator {
+    pub name: String,
     child: Child,
     pub metrics_url: String,
     probes_url: String,

@@ -9,7 +9,6 @@ use clap::ValueEnum;
 use operator_kit::aws::{self, Caller};
 use operator_kit::cli::{self, Exit};
 use operator_kit::metrics::Metrics;
-use prometheus_client::registry::Registry;
 
 use crate::account::{Account, saved};
 use crate::check::Status;
@@ -37,7 +36,7 @@ pub enum Format {
 
 async fn connect<'a>(flags: &Flags, spec: &'a Spec) -> Session<'a> {
     let config = aws::config(spec.region.clone(), FALLBACK_REGION).await;
-    let caller = Caller::new(flags.common.api_rate_limit, Metrics::register(&mut Registry::default()));
+    let caller = Caller::new(flags.common.api_rate_limit, Metrics::unserved());
     Session { ec2: Ec2::new(&config, None, Rc::new(caller)), spec, pace: flags.pace() }
 }
 

@@ -12,63 +12,31 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::runtime::watcher::Event;
 use kube::{Api, CustomResourceExt, Resource, ResourceExt};
-use operator_kit::aws::{self, AwsError, AwsErrorKind, Caller, SdkConfig};
+use operator_kit::aws::{self, Caller, SdkConfig};
+use operator_kit::backoff;
 use operator_kit::cli::Exit;
 use operator_kit::cluster::{self, KubeError};
 use operator_kit::conditions::{Standing, conditions};
+use operator_kit::controls::{Controls, WHILE_PAUSED};
 use operator_kit::events::{Events, Severity};
 use operator_kit::metrics::CountedObject;
 use operator_kit::process::Process;
 use operator_kit::queue::WorkQueue;
-use operator_kit::{backoff, text};
 use serde_json::json;
 
 use crate::Flags;
 use crate::change::Change;
 use crate::commands::FALLBACK_REGION;
 use crate::ec2::Ec2;
+use crate::finding::{Finding, Reason};
+use crate::plan::claim::Foreign;
 use crate::report::{self, Checks, Report};
 use crate::resource::{ClusterVpc, DeletionPolicy, FINALIZER, Status};
 use crate::session::Session;
-use crate::spec::{Extras, Field, Refusal, Spec};
 
-const LEASE: &str = "vpc-planner.fairlead.dev";
+pub const LEASE: &str = "vpc-planner.fairlead.dev";
 /// A pass may wait minutes for a NAT gateway.
 const WORKERS: usize = 8;
-
-operator_kit::findings! {
-    InvalidCredentials: Stalled, Warning;
-    AccessDenied: Stalled, Warning;
-    InvalidSpec: Stalled, Warning;
-    RefusedByAws: Stalled, Warning;
-    Blocked: Stalled, Warning;
-    ChecksFailed: Stalled, Warning;
-    AwsUnavailable: Reconciling, Warning;
-    KubernetesUnavailable: Reconciling, Warning;
-    Creating: Reconciling, Normal;
-}
-
-impl From<anyhow::Error> for Finding {
-    fn from(error: anyhow::Error) -> Self {
-        if let Some(Refusal { field, why }) = error.downcast_ref() {
-            return Self::new(Reason::InvalidSpec, format!("{}: {why}", field.names()[1]));
-        }
-        let failed_call = error.downcast_ref::<AwsError>();
-        let reason = match failed_call.map(|it| it.kind) {
-            Some(AwsErrorKind::Credentials) => Reason::InvalidCredentials,
-            Some(AwsErrorKind::Denied) => Reason::AccessDenied,
-            Some(AwsErrorKind::Refused) => Reason::RefusedByAws,
-            Some(_) => Reason::AwsUnavailable,
-            None if error.is::<KubeError>() => Reason::KubernetesUnavailable,
-            None => Reason::Blocked,
-        };
-        Self {
-            reason,
-            message: text::causes(error.as_ref()),
-            request_id: failed_call.and_then(|it| it.request_id.clone()),
-        }
-    }
-}
 
 struct Controller<'a> {
     flags: &'a Flags,
@@ -118,9 +86,8 @@ impl Controller<'_> {
                 None | Some(Event::Init) => self.process.readiness.set(false),
                 Some(Event::InitDone) => self.process.readiness.set(true),
                 Some(Event::InitApply(it) | Event::Apply(it)) => {
-                    if seen.insert(it.name_any(), (it.uid(), it.metadata.generation))
-                        != Some((it.uid(), it.metadata.generation))
-                    {
+                    let asked = (it.uid(), it.metadata.generation, Controls::of(it.annotations()));
+                    if seen.insert(it.name_any(), asked.clone()) != Some(asked) {
                         self.queue.changed(it.name_any());
                     }
                 }
@@ -142,7 +109,8 @@ impl Controller<'_> {
             });
             let failures = self.known.borrow_mut().remove(&name).map_or(0, |(failures, _)| failures);
             let Some(not_ready) = outcome else { continue };
-            let failures = if not_ready.is_some_and(|reason| reason.standing() == Standing::Reconciling) {
+            let failures = if not_ready.is_some_and(|it| it.standing() == Standing::Reconciling && it != Reason::Paused)
+            {
                 failures + 1
             } else {
                 0
@@ -167,16 +135,19 @@ impl Controller<'_> {
         if is_deleted && !(deletes && has_finalizer) {
             return self.set_finalizer(&mut resource, false).await.map(|()| None);
         }
-        self.set_finalizer(&mut resource, deletes).await?;
-        let (report, problem) = match self.act(&resource).await {
+        let outcome = if Controls::of(resource.annotations()).is_paused {
+            Err(Finding::new(Reason::Paused, WHILE_PAUSED))
+        } else {
+            self.set_finalizer(&mut resource, deletes).await?;
+            self.act(&resource).await.map_err(Finding::from)
+        };
+        let (report, problem) = match outcome {
             Ok(None) => return self.set_finalizer(&mut resource, false).await.map(|()| None),
             Ok(Some(report)) => {
-                let failure = report.first_failure().map(|it| {
-                    Finding::new(Reason::ChecksFailed, format!("{}: {}; {}", it.resource, it.message, it.fix))
-                });
+                let failure = report.first_failure().map(Finding::from);
                 (Some(report), failure)
             }
-            Err(error) => (None, Some(Finding::from(error))),
+            Err(finding) => (None, Some(finding)),
         };
         if is_dry_run {
             problem.iter().for_each(|problem| tracing::warn!(name, "{problem}"));
@@ -189,18 +160,9 @@ impl Controller<'_> {
     /// Nothing once the network has been deleted.
     async fn act(&self, resource: &ClusterVpc) -> anyhow::Result<Option<Report>> {
         let (name, is_deleted) = (resource.name_any(), resource.metadata.deletion_timestamp.is_some());
-        // A deletion goes by the name and the region alone, so that a broken spec cannot hold it up.
-        let applied_in = resource.status.as_ref().and_then(|status| status.report.region.clone());
-        let by_name = crate::request::Request { region: applied_in.clone(), ..Default::default() };
-        let spec = Spec::new(
-            Some(&name),
-            if is_deleted && applied_in.is_some() { &by_name } else { &resource.spec.request },
-            Extras::default(),
-        )?;
-        if let Some(old) = applied_in.as_ref().filter(|old| spec.region.as_ref().is_some_and(|new| new != *old)) {
-            return Err(Field::Region.refuse(format!("the network is in {old}, and cannot move")).into());
-        }
-        let ec2 = Ec2::new(&self.config, spec.region.as_deref().or(applied_in.as_deref()), self.caller.clone());
+        let spec = resource.network(self.flags.cluster_id(&self.process.client).await?)?;
+        let applied_in = resource.applied_in();
+        let ec2 = Ec2::new(&self.config, spec.region.as_deref().or(applied_in), self.caller.clone());
         let session = Session { ec2, spec: &spec, pace: self.flags.pace() };
         if self.flags.common.dry_run {
             let changes =
@@ -209,7 +171,10 @@ impl Controller<'_> {
             return Ok(Some(Report::default()));
         }
         if is_deleted {
-            self.announce(resource, &session.delete(&name).await?).await;
+            match session.delete(&name).await {
+                Err(error) if error.is::<Foreign>() => tracing::warn!(name, "nothing is deleted: {error}"),
+                deleted => self.announce(resource, &deleted?).await,
+            }
             return Ok(None);
         }
         if applied_in.is_none() {
@@ -242,9 +207,12 @@ impl Controller<'_> {
     ) -> Result<(), KubeError> {
         let Some(mut resource) = cluster::find("read the ClusterVpc", self.api.get(name)).await? else { return Ok(()) };
         let (old, generation) = (resource.status.take().unwrap_or_default(), planned_for.metadata.generation);
-        let (standing, reason, message) = problem
-            .map_or((Standing::Ready, "Converged", ""), |it| (it.reason.standing(), it.reason.name(), &it.message));
-        let conditions = conditions(&old.conditions, standing, reason, message, generation);
+        // The first request that failed stands for the rest, so that a retry changes nothing.
+        let told = problem.and_then(|it| old.conditions.iter().find(|old| old.message.starts_with(&it.message)));
+        let message = told.map(|old| old.message.clone()).or(problem.map(Finding::to_string)).unwrap_or_default();
+        let (standing, reason) =
+            problem.map_or((Standing::Ready, "Converged"), |it| (it.reason.standing(), it.reason.name()));
+        let conditions = conditions(&old.conditions, standing, reason, &message, generation);
         let status = Status {
             report: report.unwrap_or_else(|| old.report.clone()),
             observed_generation: generation,
@@ -255,7 +223,7 @@ impl Controller<'_> {
         }
         resource.status = Some(status);
         cluster::call("write the status", self.api.replace_status(name, &PostParams::default(), &resource)).await?;
-        if let Some(problem) = problem.filter(|it| old.conditions.iter().all(|old| old.message != it.message)) {
+        if let Some(problem) = problem.filter(|_| told.is_none()) {
             tracing::info!(name, reason, "{problem}");
             self.events
                 .publish(resource.object_ref(&()), problem.reason.severity(), reason, &problem.to_string())
@@ -285,15 +253,5 @@ impl Controller<'_> {
         let api = Api::<CustomResourceDefinition>::all(self.process.client.clone());
         let crd = cluster::find("read the CRD", api.get_metadata(ClusterVpc::crd_name())).await?;
         Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_manual_explains_every_reason() {
-        assert_eq!(Reason::missing_from(include_str!("../../../docs/vpc-planner/controller.md")), []);
     }
 }

@@ -11,9 +11,11 @@ mod cidr;
 mod commands;
 mod controller;
 mod converge;
+mod diagnose;
 mod document;
 mod ec2;
 mod eksctl;
+mod finding;
 mod input;
 mod layout;
 mod network;
@@ -28,11 +30,16 @@ mod zones;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Once;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client};
+use operator_kit::care;
 use operator_kit::cli::{self, Exit};
-use operator_kit::flags::{CommonFlags, duration};
+use operator_kit::cluster::{self, KubeError, KubeErrorKind};
+use operator_kit::flags::{CommonFlags, duration, namespace};
 use operator_kit::logging;
 
 use crate::commands::Format;
@@ -60,6 +67,9 @@ struct Flags {
     /// How long to wait without progress
     #[arg(long, env = "VPC_TIMEOUT", value_name = "DURATION", default_value = "10m", value_parser = duration)]
     timeout: Duration,
+    /// What the controller tags its networks with, so that another cluster's leaves them alone [default: the UID of kube-system]
+    #[arg(long, env, value_name = "ID", value_parser = namespace, help_heading = "The controller")]
+    cluster_id: Option<String>,
     #[command(flatten)]
     common: CommonFlags,
 }
@@ -67,6 +77,26 @@ struct Flags {
 impl Flags {
     fn pace(&self) -> Pace {
         Pace { settle: self.settle_time, patience: self.timeout }
+    }
+
+    /// `None` under a role that is older than the claims, whose controller works on without one.
+    async fn cluster_id(&self, client: &Client) -> Result<Option<String>, KubeError> {
+        if self.cluster_id.is_some() {
+            return Ok(self.cluster_id.clone());
+        }
+        match cluster::call("read kube-system", Api::<Namespace>::all(client.clone()).get_metadata("kube-system")).await
+        {
+            Err(error) if error.kind == KubeErrorKind::Denied => {
+                static WARNED: Once = Once::new();
+                WARNED.call_once(|| {
+                    tracing::warn!(
+                        "{error}; without that or --cluster-id, networks are not told from another cluster's"
+                    )
+                });
+                Ok(None)
+            }
+            result => Ok(result?.metadata.uid),
+        }
     }
 }
 
@@ -112,6 +142,8 @@ enum Command {
     },
     /// Run the controller for ClusterVpc resources
     Run,
+    #[command(flatten)]
+    Care(care::Command),
     /// Print the ClusterVpc CustomResourceDefinition
     Crds,
 }
@@ -148,6 +180,7 @@ fn main() -> ExitCode {
             }
             Command::Snapshot { dir, input } => commands::snapshot(&flags, &input, &dir).await,
             Command::Run => controller::run(&flags).await,
+            Command::Care(command) => command.run(&flags).await,
             Command::Crds => cli::print_crd::<resource::ClusterVpc>().map(|()| Exit::Clean),
         }
     })

@@ -3,12 +3,13 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns share a type")]
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::CustomResource;
+use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::report::Report;
 use crate::request::Request;
+use crate::spec::{self, Extras, Field, Refusal};
 
 pub const FINALIZER: &str = "fairlead.dev/vpc";
 
@@ -40,6 +41,8 @@ pub enum DeletionPolicy {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+// Until a pass has replaced this, kstatus must not take a new resource for finished.
+#[schemars(extend("default" = {"observedGeneration": -1}))]
 pub struct Status {
     #[serde(flatten)]
     pub report: Report,
@@ -48,4 +51,24 @@ pub struct Status {
     /// Ready, and while that is false, Reconciling or Stalled.
     #[serde(default)]
     pub conditions: Vec<Condition>,
+}
+
+impl ClusterVpc {
+    /// The region of the first pass.
+    pub fn applied_in(&self) -> Option<&str> {
+        self.status.as_ref()?.report.region.as_deref()
+    }
+
+    /// The network that it asks this cluster's controller for.
+    pub fn network(&self, controller: Option<String>) -> Result<spec::Spec, Refusal> {
+        // A deletion goes by the name and the region alone, so that a broken spec cannot hold it up.
+        let by_name = Request { region: self.applied_in().map(str::to_owned), ..Request::default() };
+        let is_deleted = self.metadata.deletion_timestamp.is_some();
+        let request = if is_deleted && by_name.region.is_some() { &by_name } else { &self.spec.request };
+        let spec = spec::Spec::new(Some(&self.name_any()), request, Extras { controller, ..Extras::default() })?;
+        match self.applied_in().filter(|old| spec.region.as_ref().is_some_and(|new| new != old)) {
+            Some(old) => Err(Field::Region.refuse(format!("the network is in {old}, and cannot move"))),
+            None => Ok(spec),
+        }
+    }
 }

@@ -8,7 +8,7 @@ use crate::converge::{Pace, converge};
 use crate::ec2::{Depth, Ec2};
 use crate::network;
 use crate::plan::teardown::{self, Teardown};
-use crate::plan::{self, Plan};
+use crate::plan::{self, Plan, Unlisted, claim};
 use crate::report::{Checks, Report};
 use crate::spec::{Field, Source, Spec};
 
@@ -21,8 +21,15 @@ pub struct Session<'a> {
 impl Session<'_> {
     pub async fn plan(&self) -> Result<(Account, Plan)> {
         let account = self.ec2.observe(self.spec, Depth::Capacity).await?;
-        let plan = plan::plan(self.spec, &account)?;
+        let plan = plan::plan(self.spec, &account).map_err(|error| self.with_denial(error))?;
         Ok((account, plan))
+    }
+
+    /// Adds AWS's own answer, with its request id, to a plan's refusal of a denied listing.
+    fn with_denial(&self, error: anyhow::Error) -> anyhow::Error {
+        let denial = error.downcast_ref().and_then(|Unlisted(why)| self.ec2.denials.borrow().get(why).cloned());
+        let why = error.to_string();
+        denial.map_or(error, |denial| anyhow::Error::new(denial).context(why))
     }
 
     /// Makes what is missing, and returns the network as it then is, with the changes that were made.
@@ -56,7 +63,8 @@ impl Session<'_> {
                 Field::VpcId.refuse(format!("{name} is in {}, not in {stated}", home.vpc_id))
             );
         }
-        teardown::plan(name, &account)
+        claim::check(self.spec, &account)?;
+        teardown::plan(name, &account).map_err(|error| self.with_denial(error))
     }
 
     pub async fn delete(&self, name: &str) -> Result<Vec<Change>> {

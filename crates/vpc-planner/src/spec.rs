@@ -106,6 +106,8 @@ pub struct SubnetRef {
 #[derive(Clone, Debug, Default)]
 pub struct Extras {
     pub is_from_file: bool,
+    /// The cluster whose controller asks. A command acts for a person, and has none.
+    pub controller: Option<String>,
     pub subnets: Vec<SubnetRef>,
     pub local_zones: Vec<String>,
     pub is_outpost: bool,

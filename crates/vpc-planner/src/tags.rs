@@ -6,6 +6,8 @@ use crate::account::Tags;
 pub const OWNER: &str = "fairlead.dev/vpc";
 /// Which part of it the resource is, such as `subnet/public/eu-west-1a`.
 pub const PART: &str = "fairlead.dev/part";
+/// On one of its parts: the cluster whose controller keeps the network.
+pub const CONTROLLER: &str = "fairlead.dev/controller";
 /// On a subnet: the network's zones when it was created, so that an interrupted creation knows them all.
 pub const ZONES: &str = "fairlead.dev/zones";
 /// On a subnet: the NAT mode, or [`FULLY_PRIVATE`].

@@ -4,7 +4,7 @@ kind: Kustomization
 resources:
   - operator.yaml
 images:
-  - name: fairlead/aci-operator
+  - name: localhost/fairlead/aci-operator
     # newName: REGISTRY/aci-operator
 patches:
   - patch: |

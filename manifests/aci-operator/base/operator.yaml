@@ -106,6 +106,8 @@ spec:
                 type: boolean
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               bridge_domain:
@@ -597,7 +599,7 @@ spec:
           value: kube-system/acins-operator-rmlab
         - name: RESYNC_INTERVAL
           value: 10s
-        image: fairlead/aci-operator:0.1.0
+        image: localhost/fairlead/aci-operator:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

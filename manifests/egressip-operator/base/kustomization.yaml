@@ -4,7 +4,7 @@ kind: Kustomization
 resources:
   - operator.yaml
 images:
-  - name: fairlead/egressip-operator
+  - name: localhost/fairlead/egressip-operator
     # newName: REGISTRY/egressip-operator
 patches:
   - patch: |

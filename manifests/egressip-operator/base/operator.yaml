@@ -236,6 +236,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - nodes
   verbs:
   - list
@@ -457,7 +463,7 @@ spec:
           value: openshift-aws-egressip-operator/aws-egressip-operator
         - name: RESYNC_INTERVAL
           value: 60s
-        image: fairlead/egressip-operator:0.1.0
+        image: localhost/fairlead/egressip-operator:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

@@ -4,7 +4,7 @@ kind: Kustomization
 resources:
   - operator.yaml
 images:
-  - name: fairlead/ncp-operator
+  - name: localhost/fairlead/ncp-operator
     # newName: REGISTRY/ncp-operator
 patches:
   - patch: |

@@ -172,6 +172,8 @@ spec:
                 type: object
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               conditions:
@@ -208,6 +210,12 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              observedGeneration:
+                default: -1
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
             type: object
         required:
         - spec
@@ -636,7 +644,7 @@ spec:
           value: 2m
         - name: WATCH_NAMESPACE
           value: nsx-system-operator
-        image: fairlead/ncp-operator:0.1.0
+        image: localhost/fairlead/ncp-operator:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

@@ -62,7 +62,7 @@ spec:
           value: 2m
         - name: WATCH_NAMESPACE
           value: nsx-system-operator
-        image: fairlead/ncp-operator:0.1.0
+        image: localhost/fairlead/ncp-operator:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

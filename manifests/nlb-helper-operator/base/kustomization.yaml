@@ -4,7 +4,7 @@ kind: Kustomization
 resources:
   - operator.yaml
 images:
-  - name: fairlead/nlb-helper-operator
+  - name: localhost/fairlead/nlb-helper-operator
     # newName: REGISTRY/nlb-helper-operator
 patches:
   - patch: |
@@ -17,5 +17,6 @@ patches:
             containers:
               - name: operator
                 env:
-                  # If empty: the region that IRSA or the instance names, else us-east-1.
-                  - {name: AWS_REGION, value: ""}
+                  - {name: LOG_LEVEL, value: info}
+                  # Without it: the Secret's, or the region that IRSA or the instance names, else us-east-1.
+                  # - {name: AWS_REGION, value: eu-west-1}

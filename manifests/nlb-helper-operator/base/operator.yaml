@@ -430,7 +430,7 @@ spec:
           value: 60s
         - name: UNSET_SETTINGS
           value: default
-        image: fairlead/nlb-helper-operator:0.1.0
+        image: localhost/fairlead/nlb-helper-operator:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

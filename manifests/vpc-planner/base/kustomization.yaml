@@ -4,7 +4,7 @@ kind: Kustomization
 resources:
   - operator.yaml
 images:
-  - name: fairlead/vpc-planner
+  - name: localhost/fairlead/vpc-planner
     # newName: REGISTRY/vpc-planner
 patches:
   - patch: |

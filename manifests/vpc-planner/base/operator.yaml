@@ -240,6 +240,8 @@ spec:
                 type: array
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               capacity:
@@ -558,6 +560,14 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - ""
+  resourceNames:
+  - kube-system
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
   - clustervpcs.fairlead.dev
@@ -677,7 +687,7 @@ spec:
           value: ":8080"
         - name: RESYNC_INTERVAL
           value: 60s
-        image: fairlead/vpc-planner:0.1.0
+        image: localhost/fairlead/vpc-planner:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

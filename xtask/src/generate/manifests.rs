@@ -56,17 +56,34 @@ pub fn yaml(chart: &str, objects: &[Value]) -> Result<String> {
 
 /// Each operator has a namespace of its own, so that removing one leaves the others.
 pub fn base(workspace: &Workspace, name: &str) -> Result<(String, String)> {
-    let (namespace, level, values) = match name {
-        "ncp-operator" => (NCP_NAMESPACE, "privileged", json!({"ncpImage": "nsx-ncp:latest"})),
-        "egressip-operator" => (name, "restricted", json!({"clusterName": UNSET})),
-        _ => (name, "restricted", json!({})),
-    };
+    let (namespace, level) = if name == "ncp-operator" { (NCP_NAMESPACE, "privileged") } else { (name, "restricted") };
+    let values = required_values(name);
     let metadata = json!({"name": namespace, "labels": {"pod-security.kubernetes.io/enforce": level}});
     let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})];
     objects.extend(
         Render { chart: name, release: name, namespace, kubernetes: CURRENT_KUBERNETES, values }.objects(workspace)?,
     );
     Ok((format!("manifests/{name}/base/operator.yaml"), yaml(name, &objects)?))
+}
+
+fn required_values(name: &str) -> Value {
+    match name {
+        "ncp-operator" => json!({"ncpImage": "nsx-ncp:latest"}),
+        "egressip-operator" => json!({"clusterName": UNSET}),
+        _ => json!({}),
+    }
+}
+
+/// For a Prometheus without its operator, whose job is named after the crate.
+pub fn alerts(workspace: &Workspace, name: &str) -> Result<(String, String)> {
+    let mut values = required_values(name);
+    values["metrics"]["alerts"]["enabled"] = true.into();
+    values["fullnameOverride"] = name.into();
+    let objects = Render { chart: name, release: name, namespace: name, kubernetes: CURRENT_KUBERNETES, values }
+        .objects(workspace)?;
+    let rule = objects.iter().find(|object| object["kind"] == "PrometheusRule").context("no PrometheusRule")?;
+    let groups = serde_json::from_str(&rule["spec"].to_string().replace(&format!(r#",namespace=\"{name}\""#), ""))?;
+    Ok((format!("manifests/{name}/alerts.yaml"), yaml(name, &[groups])?))
 }
 
 /// openshift-install reads one object from each file.

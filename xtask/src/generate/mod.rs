@@ -1,7 +1,7 @@
 //! The files that are made from others:
 //!
 //! - from the Rust types: each chart's CRD;
-//! - from the charts: the plain manifests, the OpenShift Templates and NCP's installer folder;
+//! - from the charts: the plain manifests and alerts, the OpenShift Templates and NCP's installer folder;
 //! - from `iam-policy.json`: the read-only policy, and both as Terraform;
 //! - from the flags, `values.yaml` and the CRD: each operator's reference page.
 
@@ -41,7 +41,7 @@ pub fn run(workspace: &Workspace, only_check: bool) -> Result<()> {
         update(vec![reference::page(workspace, name, &ask("reference")?, &crd)?])?;
         // Before the manifests, since Helm reads it.
         update(vec![(format!("charts/{name}/files/crd.yaml"), crd)])?;
-        update(vec![manifests::base(workspace, name)?])?;
+        update(vec![manifests::base(workspace, name)?, manifests::alerts(workspace, name)?])?;
         update(iam::derived(workspace, name)?)?;
     }
     update(manifests::installer_folder(workspace)?)?;

@@ -15,9 +15,14 @@ const VARIANTS: [(&str, &str, &str); 3] =
     [("", "4.11 and later", CURRENT_KUBERNETES), ("-4.3", "4.3 to 4.10", "1.16.0"), ("-3.11", "3.11 to 4.2", "1.11.0")];
 
 /// Name, default and meaning. One without a default is required.
-const PARAMETERS: [(&str, &str, &str); 8] = [
+const PARAMETERS: [(&str, &str, &str); 9] = [
     ("CLUSTER_NAME", "", "The NAME in the AWS tag kubernetes.io/cluster/NAME"),
     ("AWS_REGION", "eu-central-1", "The cluster's region"),
+    (
+        "AWS_SECRET",
+        "aws-egressip-operator-keys",
+        "A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, if it exists",
+    ),
     ("OPERATOR_IMAGE", "", "The image, with its tag or digest"),
     ("OPERATOR_NAMESPACE", "openshift-aws-egressip-operator", "Where the operator runs"),
     ("MONITORING_NAMESPACE", "openshift-monitoring", "Where Prometheus runs, and looks for ServiceMonitors and rules"),
@@ -54,7 +59,7 @@ fn objects(workspace: &Workspace, kubernetes: &str) -> Result<Vec<Value>> {
         "fullnameOverride": "the-name",
         "serviceAccount": {"name": "${SERVICE_ACCOUNT_NAME}"},
         "predecessor": {"namespace": "the-namespace"},
-        "alert": {"create": true},
+        "metrics": {"serviceMonitor": {"enabled": true}, "alerts": {"enabled": true}},
     });
     let render = Render { chart: CHART, release: CHART, namespace: "the-namespace", kubernetes, values };
     let text = json!(render.objects(workspace)?)
@@ -72,6 +77,11 @@ fn objects(workspace: &Workspace, kubernetes: &str) -> Result<Vec<Value>> {
         if object["kind"] == "ServiceMonitor" {
             object["spec"]["namespaceSelector"] = json!({"matchNames": ["${OPERATOR_NAMESPACE}"]});
         }
+    }
+    // Without it, the node's instance profile serves.
+    for deployment in objects.iter_mut().filter(|it| it["kind"] == "Deployment") {
+        let secret = json!([{"secretRef": {"name": "${AWS_SECRET}", "optional": true}}]);
+        deployment["spec"]["template"]["spec"]["containers"][0]["envFrom"] = secret;
     }
     objects.extend(prometheus_access());
     Ok(objects)

@@ -1,8 +1,11 @@
 //! A static binary that says nothing of the machine that built it.
 
-use std::path::PathBuf;
+use std::io::Write;
 
 use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::Profile;
 use super::contents::Contents;
@@ -10,7 +13,7 @@ use crate::shell;
 use crate::workspace::{Programs, Workspace};
 
 /// One crate at a time: built together, each would get the features of the kit that the others need.
-pub fn build(workspace: &Workspace, name: &str, profile: Profile, contents: &Contents) -> Result<PathBuf> {
+pub fn build(workspace: &Workspace, name: &str, profile: Profile, contents: &Contents) -> Result<TempPath> {
     let mut cargo = workspace.cargo("rustc")?;
     cargo.args(["--package", name, "--bin", name, "--profile", profile.name(), Programs::FORMAT]);
     if profile == Profile::Release {
@@ -25,7 +28,15 @@ pub fn build(workspace: &Workspace, name: &str, profile: Profile, contents: &Con
     }
     // Only the final link depends on these, so no dependency is compiled again for them.
     cargo.args(["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
-    Ok(Programs::linked_by(&mut cargo)?.get(name)?.to_owned())
+    let programs = Programs::linked_by(&mut cargo)?;
+
+    // The section that cargo-auditable writes, and that scanners read unasked.
+    let mut section = ZlibEncoder::new(NamedTempFile::new()?, Compression::best());
+    section.write_all(contents.crates.as_bytes())?;
+    let (section, binary) = (section.finish()?, NamedTempFile::new()?.into_temp_path());
+    let add = format!("--add-section=.dep-v0={}", section.path().display());
+    shell::run(workspace.command("objcopy")?.arg(add).arg(programs.get(name)?).arg(&binary))?;
+    Ok(binary)
 }
 
 pub fn rustc_fact(workspace: &Workspace, key: &str) -> Result<String> {

@@ -17,6 +17,8 @@ pub struct Contents {
     pub description: String,
     /// CycloneDX, as JSON.
     pub sbom: String,
+    /// The crates alone, in cargo-auditable's JSON.
+    pub crates: String,
     pub licenses: String,
     /// Where cargo has unpacked other people's crates.
     pub source_folders: BTreeSet<PathBuf>,
@@ -56,14 +58,25 @@ impl Contents {
             "components": components,
         });
 
+        let audited = |package: &&Value| {
+            let source = if package["source"].is_null() { "local" } else { "crates.io" };
+            json!({"name": package["name"], "version": package["version"], "source": source})
+        };
+        let mut crates: Vec<_> = [*own].iter().chain(&others).map(audited).collect();
+        (crates[0]["root"], crates[0]["dependencies"]) = (true.into(), (1..crates.len()).collect());
+
         let foreign: Vec<_> = others.into_iter().filter(|package| !package["source"].is_null()).collect();
         let preface = format!(
-            "{name} {VERSION} is linked statically with the GNU C Library {glibc}, under LGPL-2.1-or-later, with Rust's\n\
-             standard library, under MIT OR Apache-2.0, and with the crates that sbom.cdx.json lists. Their notices follow.\n"
+            "{name} {VERSION} is linked statically with the crates that sbom.cdx.json lists, with Rust's standard library, under\n\
+             Apache-2.0 as in LICENSE, and with the GNU C Library {glibc}, whose source is at https://sourceware.org/glibc/.\n\
+             To link it with another, run `cargo xtask release {name}` in its source on a machine that has that one.\n\
+             \n==== glibc\n\n{}",
+            include_str!("LGPL-2.1.txt")
         );
         Ok(Self {
             description: text(own, "description").to_owned(),
             sbom: format!("{sbom:#}\n"),
+            crates: json!({"packages": crates}).to_string(),
             licenses: preface + &notices(&foreign)?,
             source_folders: foreign.iter().filter_map(|package| Some(folder(package)?.parent()?.to_owned())).collect(),
         })
@@ -95,14 +108,22 @@ fn component(type_: &str, registry: &str, name: &str, version: &str, license: &s
 fn notices(packages: &[&Value]) -> Result<String> {
     let mut holders = BTreeMap::<String, BTreeSet<&str>>::new();
     for package in packages {
+        let mut own = Vec::new();
         for entry in std::fs::read_dir(folder(package).context("a crate without a folder")?)? {
             let path = entry?.path();
             let file = path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
             if ["LICEN", "COPYING", "NOTICE"].iter().any(|start| file.starts_with(start)) && path.is_file() {
-                let notice = String::from_utf8_lossy(&std::fs::read(path)?).trim().to_owned();
-                holders.entry(notice).or_default().insert(text(package, "name"));
+                own.push(String::from_utf8_lossy(&std::fs::read(path)?).trim().to_owned());
             }
         }
+        if own.is_empty() {
+            own.push(format!(
+                "Under {}. Its crate holds no text; see {}",
+                text(package, "license"),
+                text(package, "repository")
+            ));
+        }
+        own.into_iter().for_each(|notice| holders.entry(notice).or_default().extend([text(package, "name")]));
     }
     Ok(holders
         .into_iter()

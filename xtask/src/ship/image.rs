@@ -10,8 +10,9 @@ use super::pack::{self, Entry, Files};
 use super::{Product, Profile};
 use crate::workspace::{VERSION, Workspace};
 
-/// Begins an image's name until it is pushed, and so in the charts and manifests of a checkout.
-pub const LOCAL_NAMESPACE: &str = "fairlead";
+/// Begins an image's name until it is pushed, and so in the charts and manifests of a checkout. Without the
+/// host, a forgotten value would pull from a public registry's account that is not ours.
+pub const LOCAL_NAMESPACE: &str = "localhost/fairlead";
 
 /// Numeric, or the kubelet cannot check `runAsNonRoot`. Any other user works too.
 const USER: &str = "65532:65532";
@@ -67,7 +68,7 @@ impl Image {
         });
         let (mut manifest, _) = add("manifest.v1+json", manifest.to_string().into_bytes());
         let tag = format!("{LOCAL_NAMESPACE}/{name}:{VERSION}");
-        manifest["annotations"] = json!({"org.opencontainers.image.ref.name": tag});
+        manifest["annotations"] = json!({"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": tag});
         let digest = manifest["digest"].as_str().unwrap_or_default().to_owned();
         let index = json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": [manifest]});
         let for_docker = json!([{"Config": config_path, "RepoTags": [tag], "Layers": [layer_path]}]);

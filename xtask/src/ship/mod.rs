@@ -56,7 +56,7 @@ pub struct Shipment {
 /// One operator, built.
 struct Product {
     name: &'static str,
-    binary: PathBuf,
+    binary: tempfile::TempPath,
     contents: Contents,
     out: PathBuf,
 }
@@ -147,6 +147,8 @@ impl Shipment {
             chart.join("values.yaml"),
             values.replace(&local, &format!("repository: {}", self.repository(name))),
         )?;
+        // Helm packs the files' times too.
+        shell::run(workspace.command("find")?.arg(&chart).args(["-exec", "touch", "--date=@0", "{}", "+"]))?;
         shell::output(helm()?.arg("package").arg(chart).arg("--destination").arg(out))?;
         let file = format!("{name}-{VERSION}.tgz");
         ensure!(out.join(&file).is_file(), "charts/{name}/Chart.yaml does not have the version {VERSION}");

@@ -20,7 +20,8 @@ async fn a_change_selects_its_own_crate_and_a_shared_one_selects_all() -> Result
     for (paths, crates) in [
         (&["crates/aci-operator/main.rs"][..], &["aci-operator"][..]),
         (&["charts/vpc-planner/values.yaml", "manifests/ncp-operator/ü.yaml"], &["ncp-operator", "vpc-planner"]),
-        (&["README.md", "docs/development.md"], &[]),
+        (&["README.md"], &[]),
+        (&["docs/gitops.md"], &["nlb-helper-operator"]),
         (&["crates/operator-kit/lib.rs"], &all),
         (&["charts/library/Chart.yaml"], &all),
         (&["Cargo.lock"], &all),

@@ -16,7 +16,7 @@ async fn each_chart_installs_upgrades_and_leaves_only_its_crd() -> Result<()> {
         create_home(&cluster, name, name).await?;
         helm(&cluster, "install", name, &chart, name, json!({})).await?;
         let pod = cluster.pod_in(name).await?;
-        assert_eq!(pod["spec"]["containers"][0]["image"], format!("fairlead/{name}:{VERSION}"));
+        assert_eq!(pod["spec"]["containers"][0]["image"], format!("localhost/fairlead/{name}:{VERSION}"));
         assert!(!pod["spec"].to_string().contains("runAsUser"), "{name} fixes a UID");
 
         helm(&cluster, "upgrade", name, &chart, name, json!({"image": {"tag": "next"}})).await?;
@@ -60,6 +60,10 @@ async fn each_chart_is_strict_repeatable_and_asks_for_no_more_than_it_names() ->
                 "{name} takes {wrong}"
             );
         }
+        let labels = json!({"enabled": true, "labels": {"app.kubernetes.io/name": "theirs"}});
+        chart(json!({"podSecurityContext": null, "metrics": {"serviceMonitor": labels, "alerts": labels}}))
+            .render()
+            .await?;
         for role in documents(&text)?.iter().filter(|object| object["rules"].is_array()) {
             let rules = role["rules"].to_string();
             let may_read_secrets = role["kind"] == "Role" || name == "ncp-operator";

@@ -2,8 +2,10 @@
 
 #![cfg(test)]
 
+mod alerts;
 mod changed;
 mod charts;
 mod common;
 mod manifests;
+mod manual;
 mod shipped;

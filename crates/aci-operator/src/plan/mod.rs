@@ -12,10 +12,12 @@ mod wanted;
 
 use std::collections::BTreeSet;
 
+use operator_kit::controls::WHILE_PAUSED;
+
 use crate::change::Change;
 use crate::cluster::{Cluster, Namespace, Resource};
 use crate::fabric::Fabric;
-use crate::finding::{Finding, in_order};
+use crate::finding::{Finding, Reason, in_order};
 use crate::names::{EpgDn, Master};
 use crate::resource::Record;
 use crate::settings::Site;
@@ -71,6 +73,10 @@ pub fn plan(inputs: Inputs<'_>, resource: &Resource) -> Result<Plan, Need> {
     let mut plan = Plan::default();
     let outcome = match (resource.is_deleted, removal::without_backend(inputs, resource), inputs.backend) {
         (true, _, _) if !resource.has_finalizer() => Ok(()),
+        // The deletion of the CRD changes nothing on the APIC, and would hang.
+        _ if resource.controls.is_paused && !inputs.is_crd_deleted => {
+            Err(Finding::new(Reason::Paused, WHILE_PAUSED).into())
+        }
         (true, Some(release), _) => {
             plan.changes.push(release);
             Ok(())

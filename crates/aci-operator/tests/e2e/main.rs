@@ -6,9 +6,11 @@
 mod access;
 mod bad_input;
 mod commands;
+mod day_two;
 mod deletion;
 mod faults;
 mod interop;
+mod manual;
 mod ownership;
 mod real_files;
 mod takeover;

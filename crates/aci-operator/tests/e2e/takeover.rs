@@ -3,7 +3,7 @@
 use crate::world::*;
 
 /// A schema that knows none of our status.
-fn old_crd() -> Value {
+pub fn old_crd() -> Value {
     let text = json!({"type": "string"});
     let schema = json!({"type": "object", "properties": {
         "spec": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
@@ -14,7 +14,7 @@ fn old_crd() -> Value {
             "versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}}]}})
 }
 
-async fn leave_behind(world: &World, name: &str, description: &str) -> Result<()> {
+pub async fn leave_behind(world: &World, name: &str, description: &str) -> Result<()> {
     let (dn, ansible) = (world.epg(name), json!({"annotation": "orchestrator:ansible"}));
     world.apic.create(&dn, json!({"descr": description, "annotation": "orchestrator:ansible"}))?;
     world.apic.create(&format!("{dn}/rsbd"), json!({"tnFvBDName": "kube-pod-bd"}))?;

@@ -6,6 +6,7 @@ pub mod watch;
 use std::collections::BTreeMap;
 
 use kube::core::{ApiResource, GroupVersionKind};
+use operator_kit::controls::Controls;
 
 use crate::address_list::Ip;
 use crate::record::{Spec, Status};
@@ -99,6 +100,9 @@ pub struct Namespace {
     pub is_opted_in: bool,
     /// The `egressips` annotation, as written.
     pub addresses: Option<String>,
+    pub controls: Controls,
+    /// The reason and the message of our condition on it.
+    pub stated: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -173,6 +177,15 @@ impl Cluster {
         let found = self.egress_ips.get(&crate::names::egress_ip(namespace))?;
         let selects_it = matches!(&found.selects, Selects::Namespace(selected) if selected == namespace);
         (found.is_labelled_ours || selects_it).then_some(found)
+    }
+
+    pub fn is_paused(&self, namespace: &str) -> bool {
+        self.namespaces.get(namespace).is_some_and(|it| it.controls.is_paused)
+    }
+
+    /// The namespace that an address is recorded for.
+    pub fn owner(&self, ip: &Ip) -> Option<&str> {
+        self.records.get(ip).map(|record| record.spec.namespace.as_str())
     }
 
     /// The `resourceVersion` of an object of a kind that we write.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
+use operator_kit::controls::Controls;
 use operator_kit::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -89,7 +90,10 @@ fn created(object: &DynamicObject) -> i64 {
 }
 
 fn namespace(object: &DynamicObject) -> Namespace {
+    let ours = condition(object, names::CONDITION);
     Namespace {
+        controls: Controls::of(object.annotations()),
+        stated: string(&ours["reason"]).zip(string(&ours["message"])),
         meta: meta(object),
         uid: object.uid().unwrap_or_default(),
         created: created(object),

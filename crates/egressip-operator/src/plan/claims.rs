@@ -5,11 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use operator_kit::controls::WHILE_PAUSED;
 use operator_kit::text::shortened;
 
-use super::Draft;
 use super::pick::pick;
 use super::survey::Holder;
+use super::{Draft, State};
 use crate::address_list::{self, Ip, is_same_set, join};
 use crate::cloud::Subnet;
 use crate::cluster::{Namespace, Record};
@@ -40,6 +41,8 @@ pub(super) enum Stance {
     Frozen,
     /// Opted out or being deleted.
     Leaving,
+    /// Nothing is done for it, not even a failover.
+    Paused,
     /// There is no such Namespace, or it has never asked.
     #[default]
     Absent,
@@ -82,6 +85,9 @@ struct Claimant<'d, 'a> {
 
 impl Claimant<'_, '_> {
     fn settle(mut self) -> Claim {
+        if self.namespace.controls.is_paused {
+            return self.pause();
+        }
         let asked = address_list::parse(self.namespace.addresses.as_deref().unwrap_or_default());
         let is_asking = self.namespace.is_opted_in && !self.namespace.meta.is_terminating;
         self.adopt(asked.as_deref().ok(), is_asking);
@@ -129,6 +135,15 @@ impl Claimant<'_, '_> {
             }
         }
         claim
+    }
+
+    fn pause(mut self) -> Claim {
+        let paused = State::Blocked(Finding::new(Reason::Paused, WHILE_PAUSED));
+        let states: Vec<_> =
+            self.specs().map(|(ip, it)| (ip, if it.is_held() { State::Held } else { paused.clone() })).collect();
+        self.draft.plan.addresses.extend(states);
+        self.report(Reason::Paused, WHILE_PAUSED.to_owned());
+        Claim { stance: Stance::Paused, ..Claim::default() }
     }
 
     /// Records what is live without a record: left by aws-egressip-operator, by OpenShift's

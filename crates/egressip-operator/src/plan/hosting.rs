@@ -34,7 +34,7 @@ pub(super) enum Listing {
 /// How many interfaces a record remembers while its moves are unconfirmed.
 const REMEMBERED_INTERFACES: usize = 8;
 
-pub(super) fn how_to_add_a_node(mode: Mode) -> String {
+pub fn how_to_add_a_node(mode: Mode) -> String {
     match mode {
         Mode::Sdn | Mode::SdnCloud => {
             "add a Ready worker that has the tags of --instance-tags and no egressCIDRs".to_owned()

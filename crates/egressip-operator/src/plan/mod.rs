@@ -24,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+pub use self::hosting::how_to_add_a_node;
 pub use self::survey::Survey;
 use crate::address_list::Ip;
 use crate::change::{Change, Edit};

@@ -29,7 +29,7 @@ pub(super) fn write_up(draft: &mut Draft<'_>, claims: &BTreeMap<String, Claim>, 
         let own = recorded.remove(name).unwrap_or_default();
         let is_idle =
             claim.stance == Stance::Absent && own.iter().all(|ip| draft.records.get(ip).is_some_and(Spec::is_held));
-        if !is_idle {
+        if !is_idle && claim.stance != Stance::Paused {
             draft.plan.namespaces.entry(name.clone()).or_default();
             Publisher { draft, name, claim, spots, own }.publish();
         }
@@ -321,7 +321,7 @@ fn release_net_namespaces(draft: &mut Draft<'_>) {
     for (name, from) in cluster.net_namespaces.iter().filter(|(_, it)| it.meta.has(NET_NAMESPACE_FINALIZER)) {
         // Until they are recorded, it is the only proof of whose its addresses are.
         let awaits_adoption = from.ips.iter().any(|ip| draft.records.contains_key(ip) && !draft.exists(*ip));
-        if (is_ovn || from.meta.is_terminating) && !awaits_adoption {
+        if (is_ovn || from.meta.is_terminating) && !awaits_adoption && !cluster.is_paused(name) {
             let mut to = from.clone();
             to.meta.set(NET_NAMESPACE_FINALIZER, false);
             draft.propose(name, from.clone(), to, Change::NetNamespace);
@@ -334,6 +334,7 @@ fn host_subnets(draft: &mut Draft<'_>, spots: &Spots) {
     let listing = |ip: &Ip| match (cluster.records.get(ip).map(|record| &record.spec), spots.get(ip)) {
         _ if survey.mode == Mode::Ovn => &Listing::AsItIs,
         (Some(_), Some(spot)) => &spot.listing,
+        (Some(spec), None) if cluster.is_paused(&spec.namespace) => &Listing::AsItIs,
         // Taken off its node while still in use, it would drop the namespace's traffic.
         (Some(spec), None) if spec.is_releasing() && !survey.live(&spec.namespace).contains(ip) => &Listing::Nowhere,
         _ => &Listing::AsItIs,

@@ -27,6 +27,7 @@ enum Step {
 
 pub(super) fn advance(draft: &mut Draft<'_>) {
     let released = draft.records.iter().filter(|(ip, spec)| !spec.is_claimed() && draft.is_stored(**ip));
+    let released = released.filter(|(_, spec)| !draft.survey.cluster.is_paused(&spec.namespace));
     let steps: Vec<_> = released.map(|(ip, spec)| (*ip, next_step(&draft.survey, *ip, spec))).collect();
     let mut unassigns = BTreeMap::<InterfaceId, Vec<Ip>>::new();
     for (ip, step) in steps {

@@ -5,9 +5,11 @@
 
 mod allocation;
 mod commands;
+mod day_two;
 mod failover;
 mod faults;
 mod lifecycle;
+mod manual;
 mod ovn;
 mod restore;
 mod takeover;

@@ -5,7 +5,13 @@ use std::sync::Arc;
 use crate::world::*;
 
 /// Sets a namespace up as that operator does, with `live` working on `worker`.
-async fn left_behind(world: &World, name: &str, annotations: Value, live: Option<&str>, worker: &Worker) -> Result<()> {
+pub async fn left_behind(
+    world: &World,
+    name: &str,
+    annotations: Value,
+    live: Option<&str>,
+    worker: &Worker,
+) -> Result<()> {
     let metadata = json!({"name": name, "annotations": annotations, "finalizers": [FINALIZER]});
     world
         .cluster

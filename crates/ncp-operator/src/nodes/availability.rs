@@ -96,3 +96,11 @@ async fn write(shared: &Shared<'_>, NewCondition { node, status, reason }: &NewC
         }
     }
 }
+
+/// Whether the node's network counts as unavailable, or is about to.
+pub fn is_unavailable(nodes: &Nodes, node: &str, warm_up: Duration, now: Timestamp) -> bool {
+    let planned =
+        plan_conditions(nodes, warm_up, now).0.into_iter().find(|it| it.node == node).map(|it| it.status.to_owned());
+    let stated = || Some(nodes.nodes.borrow().as_ref()?.get(node)?.condition.clone()?.0);
+    planned.or_else(stated).is_none_or(|status| status == "True")
+}

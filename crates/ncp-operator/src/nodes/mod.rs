@@ -18,7 +18,7 @@ use operator_kit::cluster::{self, KubeError};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-pub use self::availability::{keep_conditions, plan_conditions};
+pub use self::availability::{is_unavailable, keep_conditions, plan_conditions};
 pub use self::recovery::replace_lost_agents;
 use crate::objects::NAMESPACE;
 

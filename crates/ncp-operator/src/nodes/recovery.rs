@@ -20,9 +20,10 @@ pub async fn replace_lost_agents(shared: &Shared<'_>) {
     let mut examined = BTreeSet::new();
     loop {
         changed.mark_unchanged();
+        let is_paused = shared.site.controls(&shared.store.objects()).is_paused;
         let crashes: BTreeSet<Crash> = {
             let agents = shared.nodes.agents.borrow();
-            let live = agents.iter().flatten().filter(|(_, pod)| !pod.is_deleted);
+            let live = agents.iter().flatten().filter(|(_, pod)| !pod.is_deleted && !is_paused);
             live.filter_map(|(name, pod)| Some((name.clone(), pod.uid.clone(), pod.crashes?))).collect()
         };
         examined.retain(|crash| crashes.contains(crash));

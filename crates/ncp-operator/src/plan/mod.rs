@@ -8,11 +8,13 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+use operator_kit::controls::{Controls, WHILE_PAUSED};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::inputs::Inputs;
 use crate::config::options::SECRETS;
-use crate::finding::Finding;
+use crate::finding::{Finding, Reason};
 use crate::flavour::Flavour;
 use crate::objects::{self, Blueprint, Id, Kind, Objects, SHARED_CRD, Workload};
 
@@ -32,6 +34,10 @@ impl Site {
         self.flavour == Ok(Flavour::OpenShift)
     }
 
+    pub fn flavour_name(&self) -> &'static str {
+        self.flavour.as_ref().map_or("unknown", |flavour| flavour.name())
+    }
+
     pub fn config_map(&self) -> Id {
         Kind::ConfigMap.in_namespace(&self.namespace, "nsx-ncp-operator-config")
     }
@@ -46,6 +52,13 @@ impl Site {
 
     pub fn cluster_operator() -> Id {
         Kind::ClusterOperator.named("nsx-ncp")
+    }
+
+    /// The NcpInstall's, or without one the ConfigMap's.
+    pub fn controls(&self, objects: &Objects) -> Controls {
+        let subject = objects.get(&self.install()).or(objects.get(&self.config_map()));
+        let annotations = subject.and_then(|it| Deserialize::deserialize(&it["metadata"]["annotations"]).ok());
+        Controls::of(&annotations.unwrap_or_default())
     }
 
     /// Every object that is read or written.
@@ -108,6 +121,10 @@ pub fn plan(site: &Site, objects: &Objects, options: Options) -> Plan {
     let mut findings = Vec::new();
     let inputs = Inputs::read(site, objects, &mut findings).filter(|_| !findings.iter().any(Finding::blocks));
     let mut changes = inputs.as_ref().map(|inputs| changes(site, inputs, objects, options)).unwrap_or_default();
+    if site.controls(objects).is_paused {
+        changes.clear();
+        findings.push(Finding::new(Reason::Paused, WHILE_PAUSED));
+    }
     changes.sort_by_key(|change| change.stage);
     findings.sort_by_key(|finding| finding.reason);
     Plan { changes, findings, inputs }

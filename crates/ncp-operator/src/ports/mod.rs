@@ -6,16 +6,19 @@ mod sweep;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use operator_kit::controls::Controls;
+use operator_kit::metrics::Metrics;
 use operator_kit::rest::Caller;
 use operator_kit::{backoff, text};
 use prometheus_client::metrics::counter::Counter;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
+use self::sweep::fault;
 pub use self::sweep::{Outcome, Sweep};
 use crate::config::CLUSTER;
 use crate::controller::Shared;
-use crate::finding::{Finding, Reason};
+use crate::finding::Finding;
 use crate::flags::Flags;
 use crate::install::Spec;
 use crate::nodes::Machine;
@@ -33,6 +36,8 @@ pub struct Tagging {
     pub cluster: String,
     /// Or what is wrong with them.
     pub settings: Result<Settings, String>,
+    /// A new value makes this another, and so starts a sweep.
+    nudge: Option<String>,
 }
 
 impl Tagging {
@@ -49,31 +54,30 @@ impl Tagging {
             }
         };
         let settings = Settings::of(&config).map_err(|error| text::causes(error.as_ref()));
-        is_on?.then_some(Self { cluster: cluster?, settings })
+        let Controls { is_paused, nudge } = site.controls(objects);
+        (is_on? && !is_paused).then_some(Self { cluster: cluster?, settings, nudge })
     }
 
-    pub fn connect<'c>(&self, flags: &Flags, caller: &'c Caller) -> Result<Nsx<'c>, String> {
-        Nsx::new(self.settings.as_ref()?, flags.nsx_login, caller).map_err(|error| text::causes(error.as_ref()))
+    pub fn connect<'c>(&self, flags: &Flags, caller: &'c Caller) -> Result<Nsx<'c>, Finding> {
+        let settings = self.settings.as_ref().map_err(fault)?;
+        Nsx::new(settings, flags.nsx_login, caller).map_err(|error| fault(text::causes(error.as_ref())))
+    }
+
+    /// One sweep that writes nothing.
+    pub async fn survey(&self, flags: &Flags, machines: &BTreeMap<String, Machine>) -> Outcome {
+        match self.connect(flags, &Caller::new(flags.common.api_rate_limit, Metrics::unserved())) {
+            Ok(nsx) => Sweep { nsx: &nsx, cluster: &self.cluster, writes: false }.run(machines).await,
+            Err(why) => Outcome { outage: Some(why), ..Outcome::default() },
+        }
     }
 }
 
 pub fn findings(outcome: &Outcome) -> Vec<Finding> {
-    let finding = |why| Finding::new(Reason::ProcessClusterNodeError, why);
-    let lines = outcome.failed.iter().take(MOST_LINES).map(|(node, why)| format!("node {node}: {why}"));
-    let more = outcome
-        .failed
-        .len()
-        .checked_sub(MOST_LINES)
-        .filter(|more| *more > 0)
-        .map(|more| format!("and {more} more nodes"));
-    outcome
-        .outage
-        .iter()
-        .map(|why| format!("no port can be tagged: {why}"))
-        .chain(lines)
-        .chain(more)
-        .map(finding)
-        .collect()
+    let lines =
+        outcome.failed.iter().take(MOST_LINES).map(|(node, why)| why.clone().about(format_args!("node {node}")));
+    let more = outcome.failed.len().saturating_sub(MOST_LINES);
+    let more = (more > 0).then(|| fault(format!("and {more} more nodes")));
+    outcome.outage.iter().map(|why| why.clone().about("no port can be tagged")).chain(lines).chain(more).collect()
 }
 
 pub async fn keep_tags(shared: &Shared<'_>, caller: &Caller, sweeps: &Counter) {
@@ -121,11 +125,11 @@ async fn sweep_for_ever(shared: &Shared<'_>, nsx: &Nsx<'_>, cluster: &str, sweep
             .difference(&logged)
             .for_each(|line| tracing::info!("{}{line}", if is_dry_run { "dry run: " } else { "done: " }));
         logged = if is_dry_run { lines } else { BTreeSet::new() };
-        match outcome.outage {
-            Some(_) => shared.metrics.sweep_failed(Reason::ProcessClusterNodeError.name()),
+        match &outcome.outage {
+            Some(why) => shared.metrics.sweep_failed(why.reason.name()),
             None => drop(sweeps.inc()),
         }
-        let not_ready = |node| outcome.failed.contains_key(node).then_some(Reason::ProcessClusterNodeError.name());
+        let not_ready = |node| outcome.failed.get(node).map(|why| why.reason.name());
         let _counted: Vec<_> = machines.keys().map(|node| shared.metrics.count_object(not_ready(node))).collect();
 
         // A new machine takes a while to appear in NSX. A fault that lasts is left to the resync.

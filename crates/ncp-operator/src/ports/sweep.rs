@@ -8,6 +8,7 @@ use futures::{StreamExt, stream};
 use operator_kit::rest::{RestError, RestErrorKind};
 use operator_kit::text::quoted;
 
+use crate::finding::{Finding, Reason};
 use crate::nodes::Machine;
 use crate::nsx::Nsx;
 use crate::tags::Owner;
@@ -26,36 +27,28 @@ pub struct Outcome {
     /// The port of each node that has been tagged, or without writing would be.
     pub tagged: BTreeMap<String, String>,
     /// Why a node's port is not as it should be.
-    pub failed: BTreeMap<String, String>,
+    pub failed: BTreeMap<String, Finding>,
     /// Why the sweep was given up.
-    pub outage: Option<String>,
+    pub outage: Option<Finding>,
 }
 
 enum Failure {
-    Node(String),
-    Nsx(RestError),
+    Node(Finding),
+    /// The other nodes would fare no better.
+    Nsx(Finding),
 }
 
 impl From<RestError> for Failure {
     fn from(error: RestError) -> Self {
         use RestErrorKind::*;
-        if matches!(error.kind, Credentials | Untrusted | Unreachable) {
-            Self::Nsx(error)
-        } else {
-            Self::Node(format!("NSX {error}"))
-        }
+        let concerns_all = matches!(error.kind, Credentials | Untrusted | Unreachable);
+        if concerns_all { Self::Nsx(error.into()) } else { Self::Node(error.into()) }
     }
 }
 
-impl Outcome {
-    fn give_up(&mut self, error: &RestError) {
-        let remedy = match error.kind {
-            RestErrorKind::Untrusted => "; set nsx_v3.thumbprint, or tls.ca in Secret nsx-secret",
-            RestErrorKind::Credentials => "; check Secret nsx-secret, or nsx_v3.nsx_api_user and nsx_api_password",
-            _ => "",
-        };
-        self.outage = Some(format!("NSX {error}{remedy}"));
-    }
+/// What has no reason of its own.
+pub fn fault(why: impl Into<String>) -> Finding {
+    Finding::new(Reason::ProcessClusterNodeError, why)
 }
 
 /// Each key's values.
@@ -64,7 +57,8 @@ type Index = BTreeMap<String, BTreeSet<String>>;
 impl Sweep<'_> {
     pub async fn run(&self, machines: &BTreeMap<String, Machine>) -> Outcome {
         let mut outcome = Outcome::default();
-        let untagged = self.survey(machines, &mut outcome.failed).await.inspect_err(|error| outcome.give_up(error));
+        let untagged = self.survey(machines, &mut outcome.failed).await;
+        outcome.outage = untagged.as_ref().err().map(|error| error.clone().into());
         let outcome = RefCell::new(outcome);
         let nodes = stream::iter(
             machines.iter().filter_map(|(node, machine)| Some((node, machine, untagged.as_ref().ok()?.get(node)?))),
@@ -76,7 +70,7 @@ impl Sweep<'_> {
                 match result {
                     Ok(port) => outcome.tagged.extend(port.map(|port| (node.clone(), port))),
                     Err(Failure::Node(why)) => drop(outcome.failed.insert(node.clone(), why)),
-                    Err(Failure::Nsx(error)) => outcome.give_up(&error),
+                    Err(Failure::Nsx(why)) => outcome.outage = Some(why),
                 }
             }
         };
@@ -88,7 +82,7 @@ impl Sweep<'_> {
     async fn survey(
         &self,
         machines: &BTreeMap<String, Machine>,
-        failed: &mut BTreeMap<String, String>,
+        failed: &mut BTreeMap<String, Finding>,
     ) -> Result<Index, RestError> {
         let nodes_by_uuid = nodes_by_uuid(machines, failed);
         if nodes_by_uuid.is_empty() {
@@ -116,7 +110,7 @@ impl Sweep<'_> {
         }
         let unknown = nodes_by_uuid.iter().filter(|(_, node)| !attachments.contains_key(**node));
         failed.extend(unknown.map(|(uuid, node)| {
-            ((*node).clone(), format!("NSX knows no virtual machine with the BIOS UUID {}", quoted(uuid)))
+            ((*node).clone(), fault(format!("NSX knows no virtual machine with the BIOS UUID {}", quoted(uuid))))
         }));
         self.nsx
             .node_ports(|port| {
@@ -142,10 +136,12 @@ impl Sweep<'_> {
             let port = self.nsx.port(&path).await?;
             let attached = port.get("attachment").and_then(|it| it["id"].as_str()).unwrap_or_default();
             if !attachments.contains(attached) {
-                return Err(Failure::Node(format!("the port {path} is no longer attached to its machine")));
+                return Err(Failure::Node(fault(format!("the port {path} is no longer attached to its machine"))));
             }
             let retagged = Owner { node, cluster: self.cluster }.retag(port);
-            let Some(port) = retagged.map_err(|why| Failure::Node(format!("the port {path} {why}")))? else {
+            let Some(port) =
+                retagged.map_err(|why| Failure::Node(Finding::new(why.reason, format!("the port {path} {why}"))))?
+            else {
                 return Ok(None);
             };
             match if self.writes { self.nsx.put_port(&path, &port).await } else { Ok(()) } {
@@ -168,13 +164,13 @@ impl Sweep<'_> {
         }
         match (matching.pop(), matching.len()) {
             (Some(port), 0) => Ok(port),
-            _ if count == 0 => Err(Failure::Node("its machine has no port on an NSX segment".into())),
-            (None, _) => Err(Failure::Node(format!(
+            _ if count == 0 => Err(Failure::Node(fault("its machine has no port on an NSX segment"))),
+            (None, _) => Err(Failure::Node(fault(format!(
                 "none of its {count} ports has one of its addresses; tag the right one yourself"
-            ))),
-            (Some(_), _) => Err(Failure::Node(format!(
+            )))),
+            (Some(_), _) => Err(Failure::Node(fault(format!(
                 "several of its {count} ports have its addresses; tag the right one yourself"
-            ))),
+            )))),
         }
     }
 
@@ -190,19 +186,22 @@ impl Sweep<'_> {
 /// Two nodes of one machine would take its port from each other for ever.
 fn nodes_by_uuid<'m>(
     machines: &'m BTreeMap<String, Machine>,
-    failed: &mut BTreeMap<String, String>,
+    failed: &mut BTreeMap<String, Finding>,
 ) -> BTreeMap<String, &'m String> {
     let mut found = BTreeMap::<_, Vec<_>>::new();
     for (node, Machine { provider_id, .. }) in machines {
         match provider_id.to_lowercase().strip_prefix("vsphere://").filter(|uuid| !uuid.is_empty()) {
             Some(uuid) => found.entry(uuid.to_owned()).or_default().push(node),
-            None => drop(
-                failed.insert(node.clone(), format!("its providerID is {}, not vsphere://UUID", quoted(provider_id))),
-            ),
+            None => {
+                drop(failed.insert(
+                    node.clone(),
+                    fault(format!("its providerID is {}, not vsphere://UUID", quoted(provider_id))),
+                ))
+            }
         }
     }
     for node in found.values().filter(|nodes| nodes.len() > 1).flatten() {
-        failed.insert((*node).clone(), "another Node has the same providerID; delete the stale one".into());
+        failed.insert((*node).clone(), fault("another Node has the same providerID; delete the stale one"));
     }
     found
         .into_iter()

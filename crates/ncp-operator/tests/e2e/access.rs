@@ -28,15 +28,15 @@ async fn every_way_into_nsx_works_and_every_refusal_is_named() -> Result<()> {
     works("", &[], &[0]).await?;
     works("", &["--nsx-login=basic"], &[]).await?;
     works("thumbprint = 00\ninsecure = true", &[], &[0]).await?;
-    for (more, text) in [
-        (format!("thumbprint = {second_pin}"), "it has another fingerprint"),
-        ("thumbprint =".into(), "set nsx_v3.thumbprint, or tls.ca"),
-        ("thumbprint = abc".into(), "nsx_v3.thumbprint: \"abc\""),
-        ("nsx_api_password = wrong".into(), "credentials were incorrect"),
-        ("nsx_api_user =".into(), "set nsx_v3.nsx_api_user"),
+    for (more, reason, text) in [
+        (format!("thumbprint = {second_pin}"), "UntrustedCertificate", "it has another fingerprint"),
+        ("thumbprint =".into(), "UntrustedCertificate", "set nsx_v3.thumbprint, or tls.ca"),
+        ("thumbprint = abc".into(), "ProcessClusterNodeError", "nsx_v3.thumbprint: \"abc\""),
+        ("nsx_api_password = wrong".into(), "InvalidCredentials", "credentials were incorrect"),
+        ("nsx_api_user =".into(), "ProcessClusterNodeError", "set nsx_v3.nsx_api_user"),
     ] {
         let (output, logins) = plan(&more, &[]).await?;
-        assert_has(&output, &["ProcessClusterNodeError", text]);
+        assert_has(&output, &[reason, text]);
         assert!(logins.len() <= 1);
     }
 

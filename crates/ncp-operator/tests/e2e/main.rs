@@ -5,8 +5,10 @@
 
 mod access;
 mod chart;
+mod day_two;
 mod install;
 mod interop;
+mod manual;
 mod nodes;
 mod offline;
 mod ports;

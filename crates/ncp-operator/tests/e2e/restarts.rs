@@ -72,7 +72,7 @@ async fn plan_foretells_each_restart_and_a_crash_loses_none() -> Result<()> {
 }
 
 /// The same install in other words: other volume names, another order, comments, and a stamp.
-fn as_predecessor_writes(object: &mut Value) {
+pub fn as_predecessor_writes(object: &mut Value) {
     let reverse = |list: &mut Value| list.as_array_mut().into_iter().for_each(|items| items.reverse());
     let rename = |list: &mut Value| {
         list.as_array_mut()

@@ -85,15 +85,14 @@ async fn a_session_token_is_honoured() -> Result<()> {
 }
 
 #[tokio::test]
-async fn irsa_works() -> Result<()> {
-    let world = World::new().await?;
+async fn irsa_and_pod_identity_work() -> Result<()> {
     let token = tempfile::NamedTempFile::new()?;
     std::fs::write(&token, WEB_IDENTITY_TOKEN)?;
-    let operator = world.operator.clone().without_env("AWS_ACCESS_KEY_ID").without_env("AWS_SECRET_ACCESS_KEY");
-    let operator = operator
-        .env("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/operator")
-        .env("AWS_WEB_IDENTITY_TOKEN_FILE", token.path());
-    signs_in_as(&world, operator, ROLE_KEY_ID).await
+    for kind in 0..2 {
+        let world = World::new().await?;
+        signs_in_as(&world, world.cloud.with_roles(&world.operator, token.path())[kind].clone(), ROLE_KEY_ID).await?;
+    }
+    Ok(())
 }
 
 #[tokio::test]

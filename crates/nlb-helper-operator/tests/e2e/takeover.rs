@@ -2,7 +2,7 @@
 
 use crate::world::*;
 
-fn predecessor(replicas: u32) -> String {
+pub fn predecessor(replicas: u32) -> String {
     let labels = json!({"app": "predecessor"});
     let template =
         json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "manager", "image": "predecessor"}]}});

@@ -98,15 +98,21 @@ impl AwsError {
         self.detail.contains(text)
     }
 
+    /// Whether we refused the certificate of AWS, or of a proxy in its place. It may be STS's.
+    pub fn is_untrusted(&self) -> bool {
+        self.mentions("invalid peer certificate")
+    }
+
     /// What to do about it.
     pub fn remedy(&self) -> String {
         match self.kind {
+            _ if self.is_untrusted() => "put its authority into the file that SSL_CERT_FILE names".to_owned(),
             AwsErrorKind::Credentials => "check the operator's AWS keys or its ServiceAccount's role".to_owned(),
             AwsErrorKind::Denied => format!("allow {} in the operator's IAM policy", self.action),
             AwsErrorKind::Throttled => "retrying; if it lasts, lower --api-rate-limit".to_owned(),
             AwsErrorKind::NotFound => "looking again".to_owned(),
-            AwsErrorKind::Refused => "change the annotation, or what AWS objects to".to_owned(),
-            AwsErrorKind::Unavailable => "retrying".to_owned(),
+            AwsErrorKind::Refused => "change the setting, or what AWS objects to".to_owned(),
+            AwsErrorKind::Unavailable => "retrying; if it lasts, check the route to AWS and the proxy".to_owned(),
         }
     }
 

@@ -2,11 +2,13 @@
 
 mod credentials;
 mod error;
+mod trust;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 pub use aws_config::SdkConfig;
+use aws_config::identity::IdentityCache;
 use aws_config::meta::region::RegionProviderChain;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
@@ -35,7 +37,11 @@ fn loader() -> ConfigLoader {
         .operation_timeout(Duration::from_secs(15))
         .build();
     // [`Caller`] retries, so that every attempt is limited and counted.
-    aws_config::defaults(BehaviorVersion::latest()).timeout_config(deadlines).retry_config(RetryConfig::disabled())
+    let loader =
+        aws_config::defaults(BehaviorVersion::latest()).timeout_config(deadlines).retry_config(RetryConfig::disabled());
+    // The default cache hides a failed renewal, and signs with the old session for up to ten minutes more.
+    let loader = loader.identity_cache(IdentityCache::lazy().build());
+    trust::client().into_iter().fold(loader, ConfigLoader::http_client)
 }
 
 /// Follows page tokens to the end. `page` fetches one page, and returns the next one's token.

@@ -3,7 +3,6 @@
 mod endpoint;
 mod failover;
 mod login_guard;
-pub mod pem;
 mod trust;
 
 use std::time::{Duration, Instant};
@@ -16,6 +15,7 @@ pub use self::failover::Failover;
 pub use self::login_guard::LoginGuard;
 pub use self::trust::{Fingerprint, Identity, Trust};
 use crate::metrics::Metrics;
+pub use crate::pem;
 use crate::rate_limit::{Rate, RateLimit};
 use crate::text;
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -78,14 +78,15 @@ pub struct Identity {
 
 impl Trust {
     pub(super) fn config(&self, identity: Option<&Identity>) -> anyhow::Result<ClientConfig> {
+        let mut config = self.verifying(identity)?;
+        // A resumed session is not verified again, and would outlive the authority that it was trusted by.
+        config.resumption = Resumption::disabled();
+        Ok(config)
+    }
+
+    fn verifying(&self, identity: Option<&Identity>) -> anyhow::Result<ClientConfig> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match self {
-            Self::System => rustls_native_certs::load_native_certs().certs,
-            Self::Authorities(certificates) => certificates.clone(),
-            Self::Fingerprints(_) | Self::Insecure => Vec::new(),
-        });
-        let verifier = Verifier { trust: self.clone(), roots, algorithms: provider.signature_verification_algorithms };
+        let verifier = Verifier { trust: self.clone(), algorithms: provider.signature_verification_algorithms };
         let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let Some(Identity { chain, key }) = identity else { return Ok(builder.with_no_client_auth()) };
@@ -102,7 +103,6 @@ impl Trust {
 #[derive(Debug)]
 struct Verifier {
     trust: Trust,
-    roots: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -115,9 +115,11 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let by_chain = || {
+        let by_chain = |authorities: Vec<CertificateDer<'static>>| {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(authorities);
             let leaf = ParsedCertificate::try_from(leaf)?;
-            verify_server_cert_signed_by_trust_anchor(&leaf, &self.roots, intermediates, now, self.algorithms.all)?;
+            verify_server_cert_signed_by_trust_anchor(&leaf, &roots, intermediates, now, self.algorithms.all)?;
             verify_server_name(&leaf, name)
         };
         let verdict = match &self.trust {
@@ -125,7 +127,9 @@ impl ServerCertVerifier for Verifier {
             Trust::Fingerprints(pins) if pins.iter().any(|pin| pin.matches(leaf)) => Ok(()),
             Trust::Fingerprints(_) => Err("it has another fingerprint"),
             Trust::Authorities(known) if known.contains(leaf) => Ok(()),
-            Trust::Authorities(_) | Trust::System => by_chain().map_err(|error| in_words(&error)),
+            Trust::Authorities(known) => by_chain(known.clone()).map_err(|error| in_words(&error)),
+            // Read for each handshake, which is rare, so that a mounted bundle can change.
+            Trust::System => by_chain(rustls_native_certs::load_native_certs().certs).map_err(|error| in_words(&error)),
         };
         verdict.map(|()| ServerCertVerified::assertion()).map_err(|why| {
             let fingerprint = Fingerprint(digest(&SHA256, leaf).as_ref().to_vec());

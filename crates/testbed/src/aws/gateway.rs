@@ -10,7 +10,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::wire::{self, Params, Refusal, element, text};
 use super::{ec2, elb};
@@ -21,6 +21,9 @@ pub const ROLE_KEY_ID: &str = "ASIATESTBEDOPERATOR0";
 pub const ROLE_SESSION_TOKEN: &str = "dummy-session-token";
 pub const WEB_IDENTITY_TOKEN: &str = "dummy-web-identity-token";
 pub(super) const ADMIN_KEY_ID: &str = "AKIATESTBEDADMIN0000";
+
+/// The SDK renews a session in its last ten seconds.
+const SHORT_SESSION_SECONDS: i64 = 12;
 
 /// A way for a request to go wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +92,8 @@ pub(super) struct GatewayState {
     /// The last of them loses its reply, and after it everything is denied.
     pub writes_left: Option<usize>,
     pub journal: Vec<Call>,
+    /// Has replaced [`WEB_IDENTITY_TOKEN`]. Sessions are short from then on.
+    pub rotated_token: Option<String>,
     last_replies: BTreeMap<String, Reply>,
 }
 
@@ -224,11 +229,10 @@ impl GatewayState {
             return Some((503, "<html><body><h1>503 Service Unavailable</h1></body></html>".to_owned()));
         }
         if request.operation == "AssumeRoleWithWebIdentity" {
-            return Some(assume_role(request));
+            return Some(self.assume_role(request));
         }
         let token = request.headers.get("x-amz-security-token").and_then(|token| token.to_str().ok());
-        if !matches!((request.key_id.as_str(), token), (STATIC_KEY_ID, None) | (ROLE_KEY_ID, Some(ROLE_SESSION_TOKEN)))
-        {
+        if ![(STATIC_KEY_ID, None), (ROLE_KEY_ID, Some(&*self.session_token()))].contains(&(&request.key_id, token)) {
             let message = "The security token included in the request is invalid.".to_owned();
             return refuse(
                 [(403, "InvalidClientTokenId"), (400, "UnrecognizedClientException"), (401, "AuthFailure")],
@@ -254,23 +258,47 @@ impl GatewayState {
             _ => None,
         }
     }
+
+    /// The session token and its end, if this is the pod's token of today.
+    fn session(&self, token: Option<&str>) -> Option<(String, Timestamp)> {
+        let life = SignedDuration::from_secs(if self.rotated_token.is_some() { SHORT_SESSION_SECONDS } else { 3600 });
+        let current = self.rotated_token.as_deref().unwrap_or(WEB_IDENTITY_TOKEN);
+        (token == Some(current)).then(|| (self.session_token(), Timestamp::now() + life))
+    }
+
+    fn session_token(&self) -> String {
+        format!("{ROLE_SESSION_TOKEN}{}", self.rotated_token.as_deref().unwrap_or_default())
+    }
+
+    fn assume_role(&self, request: &Request) -> Reply {
+        let Some((session, expiration)) = self.session(Params::parse(&request.body).get("WebIdentityToken")) else {
+            return request.refuse(&Refusal::new("InvalidIdentityToken", "Couldn't verify the token"));
+        };
+        let credentials = text("AccessKeyId", ROLE_KEY_ID)
+            + &text("SecretAccessKey", "dummy-role-secret")
+            + &text("SessionToken", session)
+            + &text("Expiration", expiration);
+        let user = text("Arn", "arn:aws:sts::123456789012:assumed-role/operator/session")
+            + &text("AssumedRoleId", "AROATESTBED:session");
+        (
+            200,
+            wire::response(
+                &request.operation,
+                &(element("Credentials", credentials) + &element("AssumedRoleUser", user)),
+            ),
+        )
+    }
 }
 
-fn assume_role(request: &Request) -> Reply {
-    if Params::parse(&request.body).get("WebIdentityToken") != Some(WEB_IDENTITY_TOKEN) {
-        return request.refuse(&Refusal::new("InvalidIdentityToken", "Couldn't verify the token"));
+/// What the EKS Pod Identity agent answers.
+pub(super) async fn pod_identity(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> (StatusCode, String) {
+    match gateway.state().session(headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok())) {
+        None => (StatusCode::BAD_REQUEST, "Service account token cannot be verified".to_owned()),
+        Some((token, end)) => {
+            let keys = json!({"AccessKeyId": ROLE_KEY_ID, "SecretAccessKey": "dummy-role-secret", "Token": token, "Expiration": end.to_string()});
+            (StatusCode::OK, keys.to_string())
+        }
     }
-    let expiration = Timestamp::now() + SignedDuration::from_hours(1);
-    let credentials = text("AccessKeyId", ROLE_KEY_ID)
-        + &text("SecretAccessKey", "dummy-role-secret")
-        + &text("SessionToken", ROLE_SESSION_TOKEN)
-        + &text("Expiration", expiration);
-    let user = text("Arn", "arn:aws:sts::123456789012:assumed-role/operator/session")
-        + &text("AssumedRoleId", "AROATESTBED:session");
-    (
-        200,
-        wire::response(&request.operation, &(element("Credentials", credentials) + &element("AssumedRoleUser", user))),
-    )
 }
 
 impl Request {

@@ -7,6 +7,7 @@ mod gateway;
 mod wire;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
@@ -19,12 +20,13 @@ pub use self::gateway::{Call, Fault, ROLE_KEY_ID, ROLE_SESSION_TOKEN, STATIC_KEY
 pub use self::wire::Xml;
 use crate::child::{Child, Scratch, clean_command, free_port};
 use crate::https::{Certificate, Host};
-use crate::tool;
+use crate::{Operator, tool};
 
 pub const REGION: &str = "eu-west-1";
+const POD_IDENTITY: &str = "/v1/credentials";
 
 /// A client for loopback, which no proxy setting can divert.
-pub(crate) fn http() -> Result<reqwest::Client> {
+pub fn http() -> Result<reqwest::Client> {
     crate::https::client(rustls::RootCertStore::empty())
 }
 
@@ -85,6 +87,47 @@ impl Cloud {
             ("AWS_SECRET_ACCESS_KEY", "dummy-secret".to_owned()),
             ("AWS_EC2_METADATA_DISABLED", "true".to_owned()),
         ]
+    }
+
+    /// The operator without keys: as EKS sets it up for IRSA, and for Pod Identity. `token` is the pod's.
+    pub fn with_roles(&self, operator: &Operator, token: &Path) -> [Operator; 2] {
+        let keyless = operator.clone().without_env("AWS_ACCESS_KEY_ID").without_env("AWS_SECRET_ACCESS_KEY");
+        let irsa = keyless.clone().env("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/operator");
+        let agent = keyless.env("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{}{POD_IDENTITY}", self.url));
+        [irsa.env("AWS_WEB_IDENTITY_TOKEN_FILE", token), agent.env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", token)]
+    }
+
+    /// Writes a new token for the pod, and stops accepting the old one and its sessions.
+    pub fn rotate_token(&self, token: &Path) -> Result<()> {
+        let new = format!("dummy-{:x}", fastrand::u64(..));
+        std::fs::write(token, &new)?;
+        self.gateway.state().rotated_token = Some(new);
+        Ok(())
+    }
+
+    /// Checks that an operator's calls succeed in each kind of role, before its token is rotated and after.
+    pub async fn serves_through_rotation(&self, operator: &Operator) -> Result<()> {
+        let scratch = Scratch::new()?;
+        let token = scratch.write("token", "")?;
+        for operator in self.with_roles(operator, &token) {
+            self.rotate_token(&token)?;
+            let running = operator.env("LOG_LEVEL", "trace").start().await?;
+            for _ in 0..2 {
+                self.take_journal();
+                let is_served = async || {
+                    Ok(self.journal().iter().any(|call| call.key_id == ROLE_KEY_ID && call.status == Some(200)))
+                };
+                crate::eventually_eq("a call in the role", true, is_served)
+                    .await
+                    .with_context(|| running.log_tail())?;
+                self.rotate_token(&token)?;
+            }
+            ensure!(
+                !running.log().contains("dummy-") && !running.log().contains(ROLE_KEY_ID),
+                "a secret is in the log"
+            );
+        }
+        Ok(())
     }
 
     pub fn subnet(&self) -> &str {
@@ -199,7 +242,10 @@ impl Drop for Cloud {
 }
 
 fn routes(gateway: &Arc<Gateway>) -> axum::Router {
-    axum::Router::new().fallback(gateway::handle).with_state(gateway.clone())
+    axum::Router::new()
+        .route(POD_IDENTITY, axum::routing::get(gateway::pod_identity))
+        .fallback(gateway::handle)
+        .with_state(gateway.clone())
 }
 
 /// The actions of a policy in `manifests/<operator>`.

@@ -35,13 +35,13 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    /// For this name, from an authority of its own.
+    /// For this name and the one that only a [`crate::Perimeter`] resolves, from an authority of its own.
     pub fn issued_for(name: &str) -> Result<Self> {
         let (authority_key, key) = (KeyPair::generate()?, KeyPair::generate()?);
         let authority = authority("Testbed CA");
         let authority_pem = authority.self_signed(&authority_key)?.pem();
-        let leaf =
-            CertificateParams::new([name.to_owned()])?.signed_by(&key, &Issuer::new(authority, authority_key))?;
+        let leaf = CertificateParams::new([name, crate::perimeter::BACKEND].map(str::to_owned))?
+            .signed_by(&key, &Issuer::new(authority, authority_key))?;
         Ok(Self { der: leaf.der().clone(), key_pem: key.serialize_pem(), authority_pem, is_old: false })
     }
 

@@ -131,6 +131,10 @@ impl Nsx {
         self.shared.lock().faults.add(text, times, fault);
     }
 
+    pub fn heal(&self) {
+        self.shared.lock().faults = Default::default();
+    }
+
     pub fn journal(&self) -> Vec<Call> {
         self.shared.lock().journal.clone()
     }

@@ -36,14 +36,14 @@ async fn apply(cluster: &Cluster, crds: &[Crd]) -> Result<()> {
     for crd @ (group, kind, file) in crds {
         let text = match std::env::var_os("FAIRLEAD_DATA") {
             Some(_) => std::fs::read_to_string(crate::real_file(file)?)?,
-            None => own(group, kind, [CLOUD_IP, CLUSTER_OPERATOR].contains(crd)).to_string(),
+            None => schemaless_crd(group, kind, [CLOUD_IP, CLUSTER_OPERATOR].contains(crd)).to_string(),
         };
         cluster.apply("", &text).await?;
     }
     Ok(())
 }
 
-pub(super) fn own(group: &str, kind: &str, has_status: bool) -> Value {
+pub(crate) fn schemaless_crd(group: &str, kind: &str, has_status: bool) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",

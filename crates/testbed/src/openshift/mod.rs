@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 pub use self::crds::install_config_crds;
+pub(crate) use self::crds::schemaless_crd;
 use crate::Cluster;
 use crate::aws::{Cloud, REGION};
 
@@ -88,7 +89,7 @@ impl OpenShift {
             [("operator", json!({"migration": migration})), ("config", json!({"networkType": network_type}))]
         {
             let group = format!("{group}.openshift.io");
-            self.cluster.apply("", &crds::own(&group, "Network", false).to_string()).await?;
+            self.cluster.apply("", &schemaless_crd(&group, "Network", false).to_string()).await?;
             let object = json!({"apiVersion": format!("{group}/v1"), "kind": "Network", "metadata": {"name": "cluster"}, "spec": spec});
             self.cluster.apply("", &object.to_string()).await?;
         }

@@ -4,10 +4,12 @@ mod convert;
 mod read;
 mod write;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use aws_sdk_ec2::config::Region;
-use operator_kit::aws::{Caller, SdkConfig};
+use operator_kit::aws::{AwsError, Caller, SdkConfig};
 
 pub use self::read::Depth;
 
@@ -15,6 +17,8 @@ pub struct Ec2 {
     client: aws_sdk_ec2::Client,
     caller: Rc<Caller>,
     region: String,
+    /// The listings that were denied, by what an account says in their place.
+    pub denials: RefCell<BTreeMap<String, AwsError>>,
 }
 
 impl Ec2 {
@@ -22,6 +26,6 @@ impl Ec2 {
     pub fn new(config: &SdkConfig, region: Option<&str>, caller: Rc<Caller>) -> Self {
         let region = region.map(str::to_owned).or(config.region().map(ToString::to_string)).unwrap_or_default();
         let config = aws_sdk_ec2::config::Builder::from(config).region(Region::new(region.clone())).build();
-        Self { client: aws_sdk_ec2::Client::from_conf(config), caller, region }
+        Self { client: aws_sdk_ec2::Client::from_conf(config), caller, region, denials: RefCell::default() }
     }
 }

@@ -41,15 +41,19 @@ macro_rules! list {
     }};
 }
 
-/// A denied listing leaves its checks unknown. Anything else is a failure of the whole.
-fn tolerated<T>(result: Result<T, AwsError>) -> Result<Result<T, String>, AwsError> {
-    match result {
-        Err(error) if error.kind == AwsErrorKind::Denied => Ok(Err(format!("{} is not allowed", error.action))),
-        result => result.map(Ok),
-    }
-}
-
 impl Ec2 {
+    /// A denied listing leaves its checks unknown. Anything else is a failure of the whole.
+    fn tolerated<T>(&self, result: Result<T, AwsError>) -> Result<Result<T, String>, AwsError> {
+        match result {
+            Err(error) if error.kind == AwsErrorKind::Denied => {
+                let why = format!("{} is not allowed", error.action);
+                self.denials.borrow_mut().insert(why.clone(), error);
+                Ok(Err(why))
+            }
+            result => result.map(Ok),
+        }
+    }
+
     pub async fn observe(&self, spec: &Spec, depth: Depth) -> Result<Account, AwsError> {
         let mut account = Account::empty(Some(self.region.clone()));
         account.vpcs = list!(self, "ec2:DescribeVpcs", describe_vpcs, vpcs, convert::vpc, 1000)?;
@@ -59,8 +63,8 @@ impl Ec2 {
             .call("ec2:DescribeAvailabilityZones", || self.client.describe_availability_zones().send())
             .await;
         account.zones =
-            tolerated(zones.map(|it| it.availability_zones.into_iter().flatten().map(convert::zone).collect()))?;
-        account.internet_gateways = tolerated(list!(
+            self.tolerated(zones.map(|it| it.availability_zones.into_iter().flatten().map(convert::zone).collect()))?;
+        account.internet_gateways = self.tolerated(list!(
             self,
             "ec2:DescribeInternetGateways",
             describe_internet_gateways,
@@ -68,7 +72,7 @@ impl Ec2 {
             convert::internet_gateway,
             1000
         ))?;
-        account.egress_only_gateways = tolerated(list!(
+        account.egress_only_gateways = self.tolerated(list!(
             self,
             "ec2:DescribeEgressOnlyInternetGateways",
             describe_egress_only_internet_gateways,
@@ -77,7 +81,7 @@ impl Ec2 {
             255
         ))?;
         let groups = async |only: Filter| {
-            tolerated(list!(
+            self.tolerated(list!(
                 self,
                 "ec2:DescribeSecurityGroups",
                 describe_security_groups,
@@ -94,7 +98,7 @@ impl Ec2 {
                 .call("ec2:DescribeAddresses", || self.client.describe_addresses().filters(ours.clone()).send())
                 .await;
             account.addresses =
-                tolerated(addresses.map(|it| it.addresses.into_iter().flatten().map(convert::address).collect()))?;
+                self.tolerated(addresses.map(|it| it.addresses.into_iter().flatten().map(convert::address).collect()))?;
             let marked =
                 Filter::builder().name("tag-key").values(tags::OWNER).values(format!("{}{name}", tags::BORROWED));
             account.groups = groups(marked.build()).await?;
@@ -109,7 +113,7 @@ impl Ec2 {
         // Ours in another VPC stay in view, so that a name is not used twice.
         let elsewhere: Vec<_> = account.groups.iter().flatten().filter(|it| it.vpc_id != vpc).cloned().collect();
         account.groups = groups(here()).await?.map(|groups| [groups, elsewhere].concat());
-        account.route_tables = tolerated(list!(
+        account.route_tables = self.tolerated(list!(
             self,
             "ec2:DescribeRouteTables",
             describe_route_tables,
@@ -118,7 +122,7 @@ impl Ec2 {
             100,
             filters(here())
         ))?;
-        account.nat_gateways = tolerated(list!(
+        account.nat_gateways = self.tolerated(list!(
             self,
             "ec2:DescribeNatGateways",
             describe_nat_gateways,
@@ -127,7 +131,7 @@ impl Ec2 {
             1000,
             filter(here())
         ))?;
-        account.endpoints = tolerated(list!(
+        account.endpoints = self.tolerated(list!(
             self,
             "ec2:DescribeVpcEndpoints",
             describe_vpc_endpoints,
@@ -142,12 +146,13 @@ impl Ec2 {
             let is_on = reply.map(|it| {
                 if attribute == "enableDnsSupport" { it.enable_dns_support } else { it.enable_dns_hostnames }
             });
-            account
-                .dns
-                .insert((vpc.clone(), attribute), tolerated(is_on.map(|it| it.and_then(|it| it.value) == Some(true)))?);
+            account.dns.insert(
+                (vpc.clone(), attribute),
+                self.tolerated(is_on.map(|it| it.and_then(|it| it.value) == Some(true)))?,
+            );
         }
         if depth >= Depth::Users {
-            account.interfaces = tolerated(list!(
+            account.interfaces = self.tolerated(list!(
                 self,
                 "ec2:DescribeNetworkInterfaces",
                 describe_network_interfaces,
@@ -156,7 +161,7 @@ impl Ec2 {
                 1000,
                 filters(here())
             ))?;
-            account.peerings = tolerated(list!(
+            account.peerings = self.tolerated(list!(
                 self,
                 "ec2:DescribeVpcPeeringConnections",
                 describe_vpc_peering_connections,
@@ -186,7 +191,7 @@ impl Ec2 {
     async fn reservations(&self, subnets: &[String]) -> Result<Listing<crate::account::Reservation>, AwsError> {
         let mut all = Vec::new();
         for subnet in subnets {
-            match tolerated(list!(
+            match self.tolerated(list!(
                 self,
                 "ec2:GetSubnetCidrReservations",
                 get_subnet_cidr_reservations,

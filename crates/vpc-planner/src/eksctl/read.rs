@@ -138,6 +138,7 @@ pub fn read(file: &Document) -> Result<(String, Request, Extras)> {
         }
     }
     let extras = Extras {
+        controller: None,
         is_from_file: true,
         subnets: [subnets(file, Role::Public)?, subnets(file, Role::Private)?].concat(),
         local_zones: file.list_at("localZones"),

@@ -3,6 +3,7 @@
 //! A plan only adds and repairs. Removing anything is [`teardown`]'s business.
 
 mod borrowed;
+pub mod claim;
 mod groups;
 mod routing;
 mod subnets;
@@ -10,7 +11,7 @@ pub mod teardown;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 pub use self::routing::NEEDED_ENDPOINTS;
 use crate::account::{Account, Listing, Tags};
@@ -31,6 +32,7 @@ pub struct Plan {
 }
 
 pub fn plan(spec: &Spec, account: &Account) -> Result<Plan> {
+    claim::check(spec, account)?;
     let spec = &spec.inheriting(account);
     // Without a name, nothing that exists is ours.
     let name = spec.name.as_deref().unwrap_or("NAME");
@@ -73,12 +75,17 @@ pub fn plan(spec: &Spec, account: &Account) -> Result<Plan> {
         planner.secure()?;
         planner.borrow();
     }
+    claim::stake(spec, account, &mut planner.plan.changes);
     Ok(planner.plan)
 }
 
 /// A plan made from part of a listing would create what exists.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unlisted(pub String);
+
 fn whole<T>(listing: &Listing<T>) -> Result<&[T]> {
-    listing.as_deref().map_err(|why| anyhow!("{why}"))
+    Ok(listing.as_deref().map_err(|why| Unlisted(why.clone()))?)
 }
 
 struct Planner<'a> {

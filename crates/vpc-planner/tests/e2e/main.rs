@@ -6,6 +6,8 @@ mod borrowing;
 mod checks;
 mod controller;
 mod creation;
+mod day_two;
+mod manual;
 mod offline;
 mod permissions;
 mod real_files;

@@ -17,8 +17,6 @@ patches:
                 env:
                   # Files follow a rotation, and variables do not.
                   - {name: AWS_KEYS_DIR, value: /var/run/secrets/aws-keys}
-                  # Or it would hide the Secret's.
-                  - {name: AWS_REGION, $patch: delete}
                 envFrom:
                   - secretRef: {name: aws-nlb-helper-iam}
                 volumeMounts:

@@ -20,17 +20,20 @@ pub async fn check(name: &str, dist: &Path, digest: &str, is_release: bool) -> R
         [&facts["Digest"], label("title"), label("version"), label("licenses")],
         [digest, name, VERSION, "Apache-2.0"]
     );
-    skopeo(&["copy", &format!("docker-archive:{image}:fairlead/{name}:{VERSION}"), "dir:loaded"]).await?;
+    skopeo(&["copy", &format!("docker-archive:{image}:localhost/fairlead/{name}:{VERSION}"), "dir:loaded"]).await?;
 
-    // A scanner finds the SBOM inside the image.
-    let mut syft = testbed::clean_command(tool("syft")?, dist);
-    syft.current_dir(dist).env("SYFT_CHECK_FOR_APP_UPDATE", "false");
-    syft.args(["scan", &format!("oci-archive:{image}"), "--select-catalogers=+sbom-cataloger", "--output=purls"]);
-    let found = Output::of(syft, "").await?.success()?;
+    let scan = async |more: &[&str]| {
+        let mut syft = testbed::clean_command(tool("syft")?, dist);
+        syft.current_dir(dist).env("SYFT_CHECK_FOR_APP_UPDATE", "false");
+        syft.args(["scan", &format!("oci-archive:{image}"), "--output=purls"]).args(more);
+        Output::of(syft, "").await?.success()
+    };
+    // A scanner finds the crates unasked, and the SBOM's other parts when it looks for one.
+    assert!(scan(&["--select-catalogers=+sbom-cataloger"]).await?.contains("generic/glibc@"));
+    let found = scan(&[]).await?;
     let links_ec2 = ["egressip-operator", "vpc-planner"].contains(&name);
     for (package, is_linked) in [
         ("cargo/kube@", true),
-        ("generic/glibc@", true),
         ("cargo/aws-config@", links_ec2 || name == "nlb-helper-operator"),
         ("cargo/aws-sdk-ec2@", links_ec2),
         ("testbed", false),

@@ -47,7 +47,10 @@ async fn release(name: &str) -> Result<()> {
     };
     let printed = build("release", "dist")?;
     print!("{printed}");
-    assert_eq!(build("images", "again")?, printed);
+    // Cargo reuses the binary, so this shows only that the packing repeats.
+    assert_eq!(build("release", "again")?, printed);
+    let sums = |out: &str| std::fs::read_to_string(dir.join(out).join(format!("{name}-{VERSION}-SHA256SUMS")));
+    assert_eq!(sums("again")?, sums("dist")?);
     let (reference, digest) = printed.split(' ').next().and_then(|it| it.split_once('@')).context("no digest")?;
     assert_eq!(reference, format!("{address}/team/{name}:{VERSION}"));
 

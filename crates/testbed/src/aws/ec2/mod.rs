@@ -134,6 +134,16 @@ impl Account {
                 .remove(params.required("NetworkInterfaceId")?)
                 .map(|_| String::new())
                 .ok_or_else(no_interface)?),
+            "CreateTags" | "DeleteTags" => {
+                let (id, key) = (params.required("ResourceId.1")?, params.required("Tag.1.Key")?);
+                let of_subnet = state.subnets.get_mut(id).map(|it| &mut it.tags);
+                let tags = of_subnet.or(state.instances.get_mut(id).map(|it| &mut it.tags));
+                let tags = tags.ok_or_else(|| Refusal::new("InvalidID", id))?;
+                tags.remove(key);
+                let value = params.get("Tag.1.Value").unwrap_or_default();
+                tags.extend((action == "CreateTags").then(|| (key.to_owned(), value.to_owned())));
+                Ok(text("return", true))
+            }
             "RunInstances" => state.run_instance(params),
             "StopInstances" | "TerminateInstances" => {
                 let id = params.required("InstanceId.1")?;

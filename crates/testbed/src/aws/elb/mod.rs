@@ -63,6 +63,7 @@ impl Account {
             "DescribeLoadBalancers" => self.describe_load_balancers(params),
             "DescribeTargetGroups" => self.describe_target_groups(params),
             "DescribeListeners" => self.describe_listeners(params),
+            "AddTags" => self.add_tags(params),
             "DescribeTags" => self.describe_tags(params),
             "DescribeLoadBalancerAttributes" => {
                 Ok(attributes(&self.load_balancer(params.required("LoadBalancerArn")?)?.attributes))
@@ -101,6 +102,12 @@ impl Account {
             attributes: rules::new_load_balancer(scheme),
         };
         Ok(wire::list("LoadBalancers", [self.load_balancers.push_mut(created).to_xml()]))
+    }
+
+    fn add_tags(&mut self, params: &Params) -> Result<String> {
+        let arn = self.load_balancer(params.required("ResourceArns.member.1")?)?.arn.clone();
+        self.load_balancers.iter_mut().filter(|it| it.arn == arn).for_each(|it| it.tags.extend(params.pairs("Tags")));
+        Ok(String::new())
     }
 
     fn create_target_group(&mut self, params: &Params) -> Result<String> {

@@ -4,6 +4,7 @@ mod aci;
 mod egressip;
 mod ncp;
 mod nlb;
+mod prometheus;
 mod stage;
 mod vpc;
 
@@ -21,6 +22,9 @@ struct Args {
     /// Leave everything up until Ctrl-C
     #[arg(long)]
     keep: bool,
+    /// End with a Prometheus that scrapes the operators
+    #[arg(long)]
+    prometheus: bool,
 }
 
 #[tokio::main]
@@ -43,6 +47,12 @@ async fn main() -> Result<()> {
             stage.operators.iter().for_each(|operator| eprintln!("The operator's log ends:\n{}", operator.log_tail()));
         }
         result?;
+    }
+    let mut _prometheus = None;
+    if args.prometheus {
+        println!("\n=== Monitoring ===");
+        let is_whole_cast = stage.apic.is_some() && stage.openshift.is_some();
+        _prometheus = Some(prometheus::play(&mut stage, is_whole_cast).await?);
     }
     println!("\nEvery step succeeded.");
 

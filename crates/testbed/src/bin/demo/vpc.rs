@@ -29,13 +29,15 @@ pub async fn play(stage: &mut Stage) -> Result<()> {
     stage.step("It passes its own check.");
     ensure!(run(&planner, "check --name shop", 40).await? == Some(0));
 
-    stage.step("A ClusterVpc of the same name takes it over, and has nothing to change.");
+    stage.step(
+        "A ClusterVpc of the same name takes it over. Its one write is the tag that says which cluster keeps it.",
+    );
     cloud.take_journal();
     let controller = planner.env("KUBECONFIG", stage.grant(OPERATOR).await?).args(&["run", "--leader-elect"]);
     stage.operators.push(controller.start().await?);
     stage.kubectl(&["apply", "-f", "manifests/vpc-planner/example-clustervpc.yaml"]).await?;
     stage.kubectl(&["wait", "clustervpc/shop", "--for=condition=Ready", "--timeout=60s"]).await?;
     stage.kubectl(&["get", "clustervpcs"]).await?;
-    ensure!(cloud.writes().is_empty(), "{:?}", cloud.writes());
+    ensure!(cloud.writes().iter().map(|call| &call.operation).eq(["CreateTags"]), "{:?}", cloud.writes());
     Ok(())
 }

@@ -1,0 +1,176 @@
+//! This operator's part of `explain`, `doctor` and `detach`.
+
+use anyhow::{Context as _, Result};
+use kube::Client;
+use kube::api::ApiResource;
+use operator_kit::care::{Diagnosis, Operator, Problem, Subject};
+use operator_kit::controls::WHILE_PAUSED;
+use operator_kit::flags::CommonFlags;
+use operator_kit::metrics::Metrics;
+
+use crate::apply::Setbacks;
+use crate::cluster::watch::{self, Served};
+use crate::cluster::{Cluster, Kind};
+use crate::context::Context;
+use crate::finding::{Finding, Reason};
+use crate::flags::Flags;
+use crate::mode::Mode;
+use crate::plan::{self, State, Survey};
+use crate::record::EgressAddress;
+use crate::snapshot::Snapshot;
+use crate::{names, report};
+
+const NAMESPACE: &str = "Namespace";
+const NETWORK: &str = "Network";
+const EC2: &str = "EC2";
+const ADDRESSES: &str = "Addresses";
+const NODES: &str = "Nodes";
+const OPENSHIFT: &str = "OpenShift";
+
+impl Operator for Flags {
+    type Resource = EgressAddress;
+    const LEASE: &'static str = crate::LEASE;
+    const MANIFESTS: &'static str = include_str!("../../../manifests/egressip-operator/base/operator.yaml");
+
+    fn common(&self) -> &CommonFlags {
+        &self.common
+    }
+
+    fn finalizers() -> Vec<(ApiResource, &'static str)> {
+        vec![
+            (Kind::Namespace.resource(), names::NAMESPACE_FINALIZER),
+            (Kind::NetNamespace.resource(), names::NET_NAMESPACE_FINALIZER),
+            (Kind::HostSubnet.resource(), names::HOST_SUBNET_FINALIZER),
+        ]
+    }
+
+    /// The subject is a namespace, or one of its addresses.
+    async fn explain(&self, client: &Client, subject: &Subject) -> Result<Diagnosis> {
+        let cx = Context::new(self, self.selection()?, client.clone(), Metrics::unserved()).await;
+        let (mut cluster, mode) = look(&cx).await?;
+        let name = match subject.name.parse() {
+            Ok(ip) => cluster.owner(&ip).with_context(|| format!("there is no EgressAddress {ip}"))?.to_owned(),
+            Err(_) => subject.name.clone(),
+        };
+        let mut diagnosis = Diagnosis::of(format_args!("Namespace {name}"));
+        let has_records =
+            cluster.records.values().any(|record| record.spec.namespace == name && !record.spec.is_held());
+        let mut asks = "is gone".to_owned();
+        if let Some(namespace) = cluster.namespaces.get_mut(&name) {
+            // The rest shows what would happen without it.
+            if std::mem::take(&mut namespace.controls.is_paused) {
+                diagnosis.problem(NAMESPACE, Finding::new(Reason::Paused, WHILE_PAUSED));
+            }
+            if !namespace.is_opted_in && !has_records {
+                let message = format!("it asks for no address; annotate it with {}=aws", names::OPT_IN);
+                diagnosis.problem(NAMESPACE, Problem::new("NotAnnotated", message));
+                return Ok(diagnosis);
+            }
+            let is_failure = |(reason, message): &&(String, String)| {
+                message.contains(" (request ")
+                    || Reason::named(reason).is_some_and(|it| link(it) == EC2 || it == Reason::KubernetesUnavailable)
+            };
+            diagnosis.last_failure = namespace
+                .stated
+                .as_ref()
+                .filter(is_failure)
+                .map(|(reason, message)| Problem::recorded(reason, message));
+            asks = namespace.addresses.as_ref().map_or("lists no address".into(), |list| format!("lists {list}"));
+        } else {
+            anyhow::ensure!(has_records, "there is no Namespace {name}");
+        }
+
+        let mut links = [NAMESPACE, NETWORK, EC2, ADDRESSES, NODES].map(|link| (link, None));
+        (links[0].1, links[1].1) = (Some(asks), mode.as_ref().ok().map(|mode| format!("mode {}", mode.name())));
+        let snapshot = match mode {
+            Ok(mode) => Snapshot::of(&cx, mode, cluster).await.map_err(|finding| (EC2, finding.into())),
+            Err(problem) => Err((NETWORK, problem)),
+        };
+        let problems = match snapshot {
+            Err(problem) => vec![problem],
+            Ok(snapshot) => {
+                let inputs = snapshot.inputs(&cx);
+                let (now, foresight) = (plan::plan(inputs), plan::foresee(inputs));
+                let owner = |ip: &_| foresight.cluster.owner(ip).or(inputs.cluster.owner(ip));
+                let changes = foresight
+                    .changes
+                    .iter()
+                    .filter(|it| !it.summary().is_empty() && it.namespaces(owner).contains(&&*name));
+                diagnosis.changes = changes.map(ToString::to_string).collect();
+                let own: Vec<_> =
+                    now.addresses.iter().filter(|(ip, _)| inputs.cluster.owner(ip) == Some(&name)).collect();
+                let hosted = own.iter().filter_map(|(ip, state)| match state {
+                    State::Working { node } => Some(format!("{ip} on {node}")),
+                    _ => None,
+                });
+                let listed = |parts: Vec<String>| Some(parts.join(", ")).filter(|text| !text.is_empty());
+                links[2].1 = Some(format!("{} subnets in {}", inputs.cloud.subnets.len(), cx.ec2.region));
+                links[3].1 = listed(own.iter().map(|(ip, _)| ip.to_string()).collect());
+                links[4].1 = listed(hosted.collect());
+                let findings =
+                    report::findings(&foresight.cluster, &foresight.rest, &Setbacks::default()).remove(&name);
+                // OpenShift cannot have acted on changes that were only imagined.
+                let is_real = |it: &Finding| it.reason != Reason::WaitingForOpenShift || diagnosis.changes.is_empty();
+                findings.into_iter().flatten().filter(is_real).map(|it| (link(it.reason), it.into())).collect()
+            }
+        };
+        diagnosis.chain(links, problems);
+        Ok(diagnosis)
+    }
+
+    async fn doctor(&self, client: &Client, diagnosis: &mut Diagnosis) -> Result<()> {
+        let cx = Context::new(self, self.selection()?, client.clone(), Metrics::unserved()).await;
+        let looked = look(&cx).await.map_err(|error| Problem::from(Finding::from(error)));
+        let looked = looked.and_then(|(cluster, mode)| Ok((cluster, mode?)));
+        diagnosis
+            .check(NETWORK, looked.as_ref().map(|(_, mode)| format!("mode {}", mode.name())).map_err(Clone::clone));
+        let Ok((cluster, mode)) = looked else { return Ok(()) };
+        let snapshot = Snapshot::of(&cx, mode, cluster).await;
+        diagnosis.check(EC2, snapshot.as_ref().map(|_| format!("answers in {}", cx.ec2.region)).map_err(Clone::clone));
+        let Ok(snapshot) = snapshot else { return Ok(()) };
+        cx.ec2.lacking().into_iter().for_each(|it| diagnosis.problem(EC2, Problem::from(Finding::from(it)).harmless()));
+
+        let survey = Survey::new(snapshot.inputs(&cx));
+        let usable: Vec<_> = survey.hosts.values().filter(|host| host.can_take_addresses()).collect();
+        let lacking = |reason, what| Finding::new(reason, format!("{what}; {}", plan::how_to_add_a_node(mode)));
+        diagnosis.check(
+            NODES,
+            match usable.iter().filter(|host| host.has_room()).count() {
+                _ if usable.is_empty() => Err(lacking(Reason::NoEligibleNode, "no node can take an address")),
+                0 => Err(lacking(Reason::InterfacesFull, "no node has room for another address")),
+                count => Ok(format!("{count} can take more addresses")),
+            },
+        );
+        if mode == Mode::Sdn {
+            diagnosis.unknown("IAM writes", "AWS cannot be asked without writing");
+        }
+        Ok(())
+    }
+}
+
+async fn look(cx: &Context) -> Result<(Cluster, Result<Mode, Problem>), operator_kit::cluster::KubeError> {
+    let served = Served::discover(&cx.client).await?;
+    let cluster = watch::snapshot(&cx.client, served.0.iter().copied()).await?;
+    let mode = Mode::detect(cx.backend, &served, &cluster).map_err(|why| Problem::new("NoUsableNetwork", why));
+    Ok((cluster, mode))
+}
+
+fn link(reason: Reason) -> &'static str {
+    use Reason::*;
+    match reason {
+        Paused | InvalidAnnotation | OutsideSubnets | AnnotationDisagrees | Unclaimed | KubernetesUnavailable => {
+            NAMESPACE
+        }
+        NoCloudController => NETWORK,
+        UntrustedCertificate | InvalidCredentials | AccessDenied | NoSubnets | RefusedByAws | AwsUnavailable
+        | Throttled => EC2,
+        AddressTaken | SubnetFull | AddressReplaced | SubnetWithoutAddress | WaitingForSiblings => ADDRESSES,
+        NoEligibleNode | InterfacesFull | NodeDown => NODES,
+        ForeignEgressIP
+        | OverlappingEgressIP
+        | Stranded
+        | MissingInEc2
+        | CloudAssignmentFailed
+        | WaitingForOpenShift => OPENSHIFT,
+    }
+}

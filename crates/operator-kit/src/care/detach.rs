@@ -1,0 +1,132 @@
+//! The `detach` command. It needs no backend and no controller.
+
+use anyhow::Result;
+use futures::{StreamExt, stream};
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Operator;
+use super::controller::State;
+use crate::cli::{self, Exit, Output};
+use crate::cluster::{self, KubeError, KubeErrorKind};
+
+/// A round may lose to someone else's write.
+const ROUNDS: usize = 5;
+const WRITERS: usize = 16;
+
+/// The JSON output. Programs depend on these names.
+#[derive(Default, Serialize)]
+struct Report {
+    detached: Vec<Holder>,
+    /// In a dry run, all of them.
+    remaining: Vec<Holder>,
+}
+
+/// An object with a finalizer of ours.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Holder {
+    kind: String,
+    namespace: Option<String>,
+    name: String,
+    finalizer: &'static str,
+    /// It goes now, and what it has in the backend stays.
+    being_deleted: bool,
+    #[serde(skip)]
+    resource: ApiResource,
+    #[serde(skip)]
+    patch: serde_json::Value,
+}
+
+pub async fn run<O: Operator>(client: &Client, operator: &O, output: Output) -> Result<Exit> {
+    let flags = operator.common();
+    let mut report = Report { remaining: holders::<O>(client).await?, ..Report::default() };
+    if !report.remaining.is_empty()
+        && let State::Running(pod) = State::of_lease(client, flags, O::LEASE).await
+    {
+        tracing::warn!(
+            "{pod} has held the Lease within the last minute; if it still runs, it puts its finalizers back"
+        );
+    }
+    let mut failure = None;
+    for _ in 0..if flags.dry_run { 0 } else { ROUNDS } {
+        if report.remaining.is_empty() || failure.is_some() {
+            break;
+        }
+        let mut results =
+            stream::iter(report.remaining).map(async |it| (release(client, &it).await, it)).buffered(WRITERS);
+        while let Some((result, holder)) = results.next().await {
+            match result {
+                Ok(()) => report.detached.push(holder),
+                Err(error) if matches!(error.kind, KubeErrorKind::Conflict | KubeErrorKind::NotFound) => {}
+                Err(error) => {
+                    failure = Some(anyhow::Error::new(error).context(format!("{} {}", holder.kind, holder.name)))
+                }
+            }
+        }
+        report.remaining = holders::<O>(client).await?;
+    }
+    output.print(&report, Report::text)?;
+    failure.map_or(Ok(if report.remaining.is_empty() { Exit::Clean } else { Exit::Pending }), Err)
+}
+
+async fn holders<O: Operator>(client: &Client) -> Result<Vec<Holder>, KubeError> {
+    let mut holders = Vec::new();
+    for (resource, finalizer) in O::finalizers() {
+        let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+        let keep = |object: DynamicObject| {
+            let others: Vec<_> = object.finalizers().iter().filter(|it| *it != finalizer).collect();
+            holders.extend((others.len() < object.finalizers().len()).then(|| Holder {
+                kind: resource.kind.clone(),
+                namespace: object.namespace(),
+                name: object.name_any(),
+                finalizer,
+                being_deleted: object.metadata.deletion_timestamp.is_some(),
+                resource: resource.clone(),
+                patch: json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": others}}),
+            }));
+        };
+        match cluster::list("list what may have our finalizers", async |page| api.list(page).await, keep).await {
+            Err(error) if error.kind != KubeErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(holders)
+}
+
+async fn release(client: &Client, holder: &Holder) -> Result<(), KubeError> {
+    let api: Api<DynamicObject> = match &holder.namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &holder.resource),
+        None => Api::all_with(client.clone(), &holder.resource),
+    };
+    let (params, patch) = (PatchParams::default(), Patch::Merge(&holder.patch));
+    cluster::call("remove the finalizer", api.patch(&holder.name, &params, &patch)).await.map(drop)
+}
+
+impl Report {
+    fn text(&self) -> String {
+        let row = |it: &Holder, state: &str| {
+            let name = it.namespace.iter().chain([&it.name]).map(String::as_str).collect::<Vec<_>>().join("/");
+            let note = if it.being_deleted { ", and is being deleted: its part of the backend stays" } else { "" };
+            [it.kind.clone(), name, it.finalizer.to_owned(), format!("{state}{note}")]
+        };
+        let rows = self
+            .detached
+            .iter()
+            .map(|it| row(it, "detached"))
+            .chain(self.remaining.iter().map(|it| row(it, "attached")));
+        let summary = format!(
+            "Detached: {}, remaining: {}. The backend is as it was.",
+            self.detached.len(),
+            self.remaining.len()
+        );
+        cli::plan_text(
+            ["kind", "name", "finalizer", "state"],
+            Vec::from_iter(rows).into_iter(),
+            [].into_iter(),
+            summary,
+        )
+    }
+}

@@ -1,0 +1,21 @@
+//! The manual's commands: this operator's pages, and those for which it is the example.
+
+use testbed::{Cluster, Reader};
+
+use crate::world::*;
+
+#[tokio::test]
+async fn the_commands_the_controller_and_each_way_to_install_it() -> Result<()> {
+    let (world, cluster) = (World::new().await?, Cluster::start().await?);
+    let mut reader = Reader::new(&cluster, &world.planner, &[]);
+    reader.follow("docs/vpc-planner/README.md").await?;
+    assert!(!world.parts("shop").await?.contains(&"vpc".into()));
+    assert!(reader.follow("docs/vpc-planner/controller.md").await?.contains("deletionPolicy"));
+    let uninstall = "helm uninstall vpc-planner --namespace fairlead";
+    reader.run(uninstall).await?;
+    reader.follow_section("docs/installing.md", "Helm").await?;
+    reader.run(uninstall).await?;
+    reader.follow_section("docs/installing.md", "Kustomize").await?;
+    reader.running()?.logs("leading").await?;
+    reader.follow_section("docs/installing.md", "The command line").await.map(drop)
+}

@@ -1,0 +1,102 @@
+rule_files: ["RULES"]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'fairlead_active{job="OPERATOR",pod="a"}', values: 1+0x10 0+0x30}
+      - {series: 'fairlead_active{job="OPERATOR",pod="b"}', values: 0+0x40}
+      - {series: 'fairlead_active{job="another"}', values: 1+0x40}
+    alert_rule_test:
+      - {alertname: FairleadDown, eval_time: 15m, exp_alerts: []}
+      - alertname: FairleadDown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {operator: OPERATOR, severity: critical}
+            exp_annotations:
+              summary: No replica of OPERATOR is at work
+              runbook_url: docs/runbook.md#fairleaddown
+  - interval: 1m
+    input_series:
+      - {series: 'fairlead_active{job="OPERATOR"}', values: 0+0x90}
+      - {series: 'fairlead_predecessor_running{job="OPERATOR"}', values: 1+0x90}
+    alert_rule_test:
+      - {alertname: FairleadDown, eval_time: 80m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - {series: 'fairlead_predecessor_running{job="OPERATOR"}', values: 1+0x90}
+    alert_rule_test:
+      - {alertname: FairleadPredecessorRunning, eval_time: 50m, exp_alerts: []}
+      - alertname: FairleadPredecessorRunning
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {operator: OPERATOR, severity: warning}
+            exp_annotations:
+              summary: OPERATOR waits for the operator that it replaces
+              runbook_url: docs/runbook.md#fairleadpredecessorrunning
+  - interval: 1m
+    input_series:
+      - {series: 'fairlead_objects_not_ready{job="OPERATOR",reason="AccessDenied"}', values: 2+0x30}
+      - {series: 'fairlead_objects_not_ready{job="OPERATOR",reason="Paused"}', values: 1+0x30}
+      - {series: 'fairlead_objects_not_ready{job="OPERATOR",reason="Throttled"}', values: 1+0x5 0+0x25}
+    alert_rule_test:
+      - {alertname: FairleadObjectsNotReady, eval_time: 10m, exp_alerts: []}
+      - alertname: FairleadObjectsNotReady
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {operator: OPERATOR, severity: warning, reason: AccessDenied}
+            exp_annotations:
+              summary: OPERATOR has objects that are not ready, for the reason AccessDenied
+              runbook_url: docs/runbook.md#fairleadobjectsnotready
+  - interval: 1m
+    input_series:
+      - {series: 'fairlead_objects_not_ready{job="OPERATOR",reason="Paused"}', values: 1+0x300}
+    alert_rule_test:
+      - {alertname: FairleadLeftPaused, eval_time: 3h, exp_alerts: []}
+      - alertname: FairleadLeftPaused
+        eval_time: 5h
+        exp_alerts:
+          - exp_labels: {operator: OPERATOR, severity: info}
+            exp_annotations:
+              summary: OPERATOR has had paused objects for hours
+              runbook_url: docs/runbook.md#fairleadleftpaused
+  - interval: 1m
+    input_series:
+      - {series: 'fairlead_sweep_errors_total{job="OPERATOR",reason="UntrustedCertificate"}', values: 1+1x30}
+      - {series: 'fairlead_sweep_errors_total{job="OPERATOR",reason="Throttled"}', values: 1 2 3+0x28}
+    alert_rule_test:
+      - {alertname: FairleadDriftChecksFailing, eval_time: 10m, exp_alerts: []}
+      - alertname: FairleadDriftChecksFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {operator: OPERATOR, severity: warning, reason: UntrustedCertificate}
+            exp_annotations:
+              summary: OPERATOR cannot read its backend, for the reason UntrustedCertificate
+              runbook_url: docs/runbook.md#fairleaddriftchecksfailing
+  - interval: 1m
+    input_series:
+      - {series: 'fairlead_backend_calls_total{job="OPERATOR",outcome="ok"}', values: 0+100x60}
+      - {series: 'fairlead_backend_calls_total{job="OPERATOR",outcome="throttled"}', values: 0+5x30 180+30x29}
+    alert_rule_test:
+      - {alertname: FairleadThrottled, eval_time: 30m, exp_alerts: []}
+      - alertname: FairleadThrottled
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {operator: OPERATOR, severity: warning}
+            exp_annotations:
+              summary: The backend throttles more than a tenth of the calls of OPERATOR
+              runbook_url: docs/runbook.md#fairleadthrottled
+  # Only egressip-operator
+  - interval: 1m
+    input_series:
+      - {series: 'egressip_handling_failures{namespace="shop"}', values: 0+1x30}
+      - {series: 'egressip_handling_failures{namespace="bank"}', values: 1+0x30}
+    alert_rule_test:
+      - {alertname: EgressIPFailure, eval_time: 8m, exp_alerts: []}
+      - alertname: EgressIPFailure
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop}
+            exp_annotations:
+              summary: The egress addresses of namespace shop are not as they should be
+              description: egressip-operator explain shop names the cause.
+              runbook_url: docs/runbook.md#egressipfailure
