@@ -60,6 +60,7 @@ jobs:
       - if: hashFiles(format('charts/{0}/Chart.yaml', matrix.crate)) != ''
         run: |
           cargo xtask demo "$CRATE" --prometheus
+          cargo xtask chaos "$CRATE" --profile dev --seeds 10
           cargo xtask prove "$CRATE" --profile dev
 
   charts:

@@ -6,6 +6,7 @@ mod generate;
 mod shell;
 mod ship;
 mod tools;
+mod trials;
 mod workspace;
 
 use std::process::ExitCode;
@@ -15,6 +16,7 @@ use clap::Parser;
 
 use crate::ship::{Profile, Shipment};
 use crate::tools::Purpose;
+use crate::trials::Trial;
 use crate::workspace::{OPERATORS, Workspace};
 
 #[derive(Parser)]
@@ -70,6 +72,25 @@ enum Task {
         #[arg(long, default_value = "release")]
         profile: Profile,
     },
+    /// Measure each operator at scale, and fail if it misses a figure
+    Bench(Trial),
+    /// Play seeded faults against two replicas, and check the journals
+    Chaos {
+        #[command(flatten)]
+        trial: Trial,
+        /// How many seeds; every fifth is for the same operator
+        #[arg(long, value_name = "COUNT", default_value_t = 200)]
+        seeds: u32,
+        #[arg(long, value_name = "SEED", default_value_t = 0)]
+        first: u32,
+    },
+    /// Churn objects, and fail if memory or the number of metric series grows
+    Soak {
+        #[command(flatten)]
+        trial: Trial,
+        #[arg(long, default_value_t = 20)]
+        minutes: u16,
+    },
     /// Print, as JSON, the crates that the commits since BASE concern
     Changed {
         /// A Git revision; an unknown one selects every crate
@@ -100,6 +121,11 @@ fn run(task: Task) -> Result<()> {
         Task::Images(shipment) => shipment.images(&workspace),
         Task::Release { shipment, tag } => shipment.release(&workspace, tag.as_deref()),
         Task::Prove { operators, profile } => checks::prove(&workspace, &operators, profile),
+        Task::Bench(trial) => trial.run(&workspace, &["bench"]),
+        Task::Chaos { trial, seeds, first } => {
+            trial.run(&workspace, &["chaos", &first.to_string(), &seeds.to_string()])
+        }
+        Task::Soak { trial, minutes } => trial.run(&workspace, &["soak", &minutes.to_string()]),
         Task::Changed { base } => changed::print(&workspace, &base),
         Task::Tools => tools::provide(&workspace, &[Purpose::Demo, Purpose::Tests, Purpose::Manifests]),
     }

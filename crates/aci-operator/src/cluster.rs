@@ -13,7 +13,7 @@ use operator_kit::flags::switch;
 use serde::{Deserialize, Serialize};
 
 use crate::names::EpgDn;
-use crate::resource::{APPROVAL, AciNamespace, FINALIZER, Record, Spec, Status};
+use crate::resource::{APPROVAL, AciNamespace, Deletion, FINALIZER, Record, Spec, Status};
 
 /// Tells the CNI which EPG a namespace's pods join.
 pub const ENDPOINT_GROUP: &str = "opflex.cisco.com/endpoint-group";
@@ -66,6 +66,11 @@ impl Resource {
 
     pub fn record(&self) -> Option<&Record> {
         self.status.record.as_ref()
+    }
+
+    /// Whether its deletion waits for approval.
+    pub fn is_held(&self) -> bool {
+        self.record().is_some_and(|it| it.deletion == Some(Deletion::Held))
     }
 
     /// We write a record before our finalizer, so a finalizer without one is the predecessor's.

@@ -97,7 +97,7 @@ impl Controller<'_> {
                     }
                     // The echo of our own write would cut a backoff short.
                     if cluster().resources.get(&resource.key).is_none_or(|known| known.version != resource.version) {
-                        self.queue.changed(resource.key.name.clone());
+                        self.queue.changed_by(&resource.key.namespace, resource.key.name.clone());
                         cluster().keep_resource(resource);
                     }
                 }
@@ -105,7 +105,7 @@ impl Controller<'_> {
                     let Resource { key, uid, .. } = object.into();
                     cluster().resources.extract_if(&key..=&key, |_, known| known.uid == uid).for_each(drop);
                     self.memories.borrow_mut().remove(&key);
-                    self.queue.changed(key.name);
+                    self.queue.changed_by(&key.namespace, key.name);
                 }
             }
         }
@@ -158,7 +158,7 @@ impl Controller<'_> {
         let (cluster, memories) = (self.picture.cluster.borrow(), self.memories.borrow());
         for resource in cluster.resources.values().filter(|resource| may_be(resource)) {
             if !memories.contains_key(&resource.key) || !reconcile::is_settled(&self.picture, resource) {
-                self.queue.changed(resource.key.name.clone());
+                self.queue.changed_by(&resource.key.namespace, resource.key.name.clone());
             }
         }
     }

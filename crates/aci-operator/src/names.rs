@@ -73,7 +73,8 @@ impl EpgDn {
         let mut parts = dn.strip_prefix("uni/")?.split('/');
         let mut next = |prefix| parts.next()?.strip_prefix(prefix);
         let (tenant, profile, name) = (next("tn-")?, next("ap-")?, next("epg-")?);
-        Self::from_parts(tenant, profile, name)
+        // Names are read leniently, for people. A DN is exact.
+        Self::from_parts(tenant, profile, name).filter(|epg| dn.starts_with(&epg.to_string()))
     }
 
     pub fn from_parts(tenant: &str, profile: &str, name: &str) -> Option<Self> {
@@ -165,5 +166,20 @@ mod tests {
         assert!(Name::tenant(&"a".repeat(63)).is_ok() && Name::tenant(&"a".repeat(64)).is_err());
         assert!(Name::new("a:b").is_ok() && Name::bridge_domain("a:b").is_err());
         assert_eq!(Name::new(" \"web\"\n").unwrap().as_str(), "web");
+    }
+
+    #[test]
+    fn fuzzed_dns_name_an_epg_that_they_begin_with_or_none() {
+        for text in testbed::mutants(&["uni/tn-kube/ap-kubernetes/epg-web/rsdomAtt-[uni/vmmp-K/dom-k]"], 5000) {
+            assert!(EpgDn::containing(&text).is_none_or(|dn| text.starts_with(&dn.to_string())), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn fuzzed_hosts_cannot_change_a_requests_path() {
+        for text in testbed::mutants(&["https://apic-1.example:8443/", "[::1]:444"], 5000) {
+            let Ok(url) = text.parse::<Endpoint>().map(|it| it.url("/api", None)) else { continue };
+            assert_eq!((url.path(), url.query(), url.fragment(), url.username()), ("/api", None, None, ""), "{text:?}");
+        }
     }
 }

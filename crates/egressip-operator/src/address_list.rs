@@ -83,4 +83,14 @@ mod tests {
             assert!(parse(text).unwrap_err().contains(named), "{text}");
         }
     }
+
+    #[test]
+    fn fuzzed_lists_are_refused_or_read_back_the_same() {
+        for text in testbed::mutants(&["10.0.1.5,10.0.2.5", "[\"10.0.1.5\", \"10.0.2.5\"]"], 5000) {
+            match parse(&text) {
+                Ok(ips) => assert_eq!(parse(&join(&ips)), Ok(ips), "{text:?}"),
+                Err(why) => assert!(why.len() < 500 && !why.contains('\n'), "{why}"),
+            }
+        }
+    }
 }

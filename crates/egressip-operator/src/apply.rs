@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use kube::Client;
@@ -24,6 +24,8 @@ use crate::tracker::{Answer, Tracker};
 
 pub const KUBERNETES_WRITERS: usize = 16;
 const EC2_WRITERS: usize = 8;
+/// Calls that have not begun by then are left to the next pass, so that the request budget holds up nothing else.
+const EC2_SLICE: Duration = Duration::from_millis(500);
 
 /// What a write is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,6 +100,8 @@ pub async fn apply(
     let applied = Applied { was_attempted: !changes.is_empty(), ..Applied::default() };
     let applier = Applier { cx, cloud, tracker: RefCell::new(tracker), outcome: RefCell::new((applied, setbacks)) };
     let (to_kubernetes, to_ec2): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| change.target().is_some());
+    let began = Instant::now();
+    let to_ec2 = to_ec2.into_iter().take_while(|_| began.elapsed() < EC2_SLICE);
     tokio::join!(
         stream::iter(to_ec2).for_each_concurrent(EC2_WRITERS, |change| applier.ec2(change)),
         stream::iter(to_kubernetes).for_each_concurrent(KUBERNETES_WRITERS, |change| applier.kubernetes(change)),

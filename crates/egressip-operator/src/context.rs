@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::Client;
-use operator_kit::aws::{self, Caller};
+use operator_kit::aws;
 use operator_kit::events::Events;
 use operator_kit::metrics::Metrics;
 
@@ -37,7 +37,7 @@ impl Context {
         let config = aws::config(flags.aws_region.clone(), FALLBACK_REGION).await;
         Self {
             cluster_name: selection.cluster_name.clone(),
-            ec2: Ec2::new(&config, Caller::new(flags.common.api_rate_limit, metrics.clone()), selection),
+            ec2: Ec2::new(&config, flags.common.api_rate_limit, &metrics, selection),
             events: Events::new(client.clone(), env!("CARGO_PKG_NAME")),
             client,
             metrics,

@@ -155,15 +155,15 @@ impl Controller<'_, '_> {
         let Some((plan, failover_at)) = self.plan() else { return Ok(None) };
         let Some((cloud, _)) = &self.listing else { return Ok(None) };
         if self.cx.is_dry_run {
-            self.reporter.observe(self.cache, &plan, &self.setbacks, is_resync).await;
-            return Ok(failover_at);
+            let has_more = self.reporter.observe(self.cache, &plan, &self.setbacks, is_resync).await;
+            return Ok(has_more.then(Instant::now).or(failover_at));
         }
 
         let in_flight = self.tracker.lessons().in_flight;
         let due = self.setbacks.due(&plan.changes, |ip| in_flight.contains_key(ip), Instant::now());
         let applied = apply::apply(self.cx, due, cloud, self.tracker, &mut self.setbacks).await;
         self.reporter.changes(self.cache, &applied.done).await;
-        self.reporter.observe(self.cache, &plan, &self.setbacks, is_resync).await;
+        let has_more = self.reporter.observe(self.cache, &plan, &self.setbacks, is_resync).await;
         let restated = self.reporter.statuses(self.cache, &plan, &self.setbacks, cloud).await;
         self.catch_up(&[applied.outdated, restated].concat()).await;
         self.cx.metrics.reconciled(
@@ -174,7 +174,8 @@ impl Controller<'_, '_> {
         let now = Instant::now();
         let retry_at = self.setbacks.0.values().map(|setback| setback.retry_at).filter(|at| *at > began).min();
         let is_unsettled = plan.addresses.values().any(|state| *state == plan::State::Changing);
-        let soon = [applied.was_attempted.then_some(now), is_unsettled.then(|| now + Duration::from_secs(5))];
+        let soon =
+            [(applied.was_attempted || has_more).then_some(now), is_unsettled.then(|| now + Duration::from_secs(5))];
         Ok([failover_at, retry_at, self.poll_at()].into_iter().chain(soon).flatten().min())
     }
 

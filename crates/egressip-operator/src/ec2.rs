@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::{self, Filter};
-use operator_kit::aws::{AwsError, AwsErrorKind, Caller, SdkConfig, pages};
+use operator_kit::aws::{AwsError, AwsErrorKind, Caller, SdkConfig, WholeReplies, pages};
+use operator_kit::metrics::Metrics;
+use operator_kit::rate_limit::Rate;
 use operator_kit::text::one_line;
 
 use crate::address_list::Ip;
@@ -12,6 +14,8 @@ use crate::cloud::{Cloud, Instance, Interface, InterfaceId, Subnet};
 use crate::finding::{Finding, Reason};
 
 const PAGE_SIZE: i32 = 1000;
+/// As EC2's own bucket for AssignPrivateIpAddresses. A failed node's addresses may each need a call.
+const BURST_SECONDS: u32 = 20;
 
 type Result<T> = std::result::Result<T, AwsError>;
 
@@ -25,7 +29,9 @@ pub struct Selection {
 
 pub struct Ec2 {
     client: aws_sdk_ec2::Client,
-    caller: Caller,
+    /// EC2 has a budget for each, so a failover never waits for a listing.
+    reads: Caller,
+    writes: Caller,
     selection: Selection,
     pub region: String,
     /// Addresses per interface, by instance type. These never change.
@@ -37,11 +43,14 @@ pub struct Ec2 {
 }
 
 impl Ec2 {
-    pub fn new(config: &SdkConfig, caller: Caller, selection: Selection) -> Self {
+    pub fn new(config: &SdkConfig, rate: Rate, metrics: &Metrics, selection: Selection) -> Self {
+        let [reads, writes] = [(); 2].map(|()| Caller::new(rate.with_longer_bursts(BURST_SECONDS), metrics.clone()));
         let region = config.region().map(ToString::to_string).unwrap_or_default();
+        let config = aws_sdk_ec2::config::Builder::from(config).interceptor(WholeReplies).build();
         Self {
-            client: aws_sdk_ec2::Client::new(config),
-            caller,
+            client: aws_sdk_ec2::Client::from_conf(config),
+            reads,
+            writes,
             selection,
             region,
             limits: RefCell::default(),
@@ -83,7 +92,7 @@ impl Ec2 {
             self.client.describe_subnets().filters(filter("tag-key", [self.cluster_tag()])).max_results(PAGE_SIZE);
         let mut found = Vec::new();
         pages(ACTION, async |token| {
-            let page = self.caller.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
+            let page = self.reads.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
             found.extend(
                 page.subnets.ok_or_else(|| AwsError::incomplete(ACTION, "a list"))?.into_iter().filter_map(subnet),
             );
@@ -113,7 +122,7 @@ impl Ec2 {
         const ACTION: &str = "ec2:GetSubnetCidrReservations";
         let request = self.client.get_subnet_cidr_reservations().subnet_id(&subnet.id).max_results(PAGE_SIZE);
         pages(ACTION, async |token| {
-            let page = self.caller.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
+            let page = self.reads.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
             for reservation in page.subnet_ipv4_cidr_reservations() {
                 let is_explicit = reservation.reservation_type == Some(types::SubnetCidrReservationType::Explicit);
                 let ranges =
@@ -133,7 +142,7 @@ impl Ec2 {
             request.filters(filter("tag-key", [self.cluster_tag()])).filters(filter("instance-state-name", states));
         let mut found = Vec::new();
         pages(ACTION, async |token| {
-            let page = self.caller.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
+            let page = self.reads.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
             let reservations = page.reservations.ok_or_else(|| AwsError::incomplete(ACTION, "a list"))?;
             found.extend(
                 reservations.iter().flat_map(|reservation| reservation.instances()).filter_map(|it| self.instance(it)),
@@ -175,7 +184,7 @@ impl Ec2 {
         let kinds = kinds.into_iter().take(100).map(|kind| types::InstanceType::from(kind.as_str())).collect();
         let request = self.client.describe_instance_types().set_instance_types(Some(kinds));
         pages(TYPES_ACTION, async |token| {
-            let page = self.caller.call(TYPES_ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
+            let page = self.reads.call(TYPES_ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
             let limit = |it: &types::InstanceTypeInfo| {
                 Some((
                     it.instance_type()?.as_str().to_owned(),
@@ -200,7 +209,7 @@ impl Ec2 {
         let request = self.client.describe_network_interfaces().filters(in_subnets).max_results(PAGE_SIZE);
         let mut found = BTreeMap::new();
         pages(ACTION, async |token| {
-            let page = self.caller.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
+            let page = self.reads.call(ACTION, || request.clone().set_next_token(token.clone()).send()).await?;
             found.extend(
                 page.network_interfaces
                     .ok_or_else(|| AwsError::incomplete(ACTION, "a list"))?
@@ -217,7 +226,7 @@ impl Ec2 {
     pub async fn assign(&self, interface: &InterfaceId, ips: &[Ip], reassign: bool) -> Result<()> {
         let request = self.client.assign_private_ip_addresses().network_interface_id(interface);
         let request = request.set_private_ip_addresses(Some(strings(ips))).allow_reassignment(reassign);
-        self.caller.call_unrepeatable("ec2:AssignPrivateIpAddresses", || request.clone().send()).await.map(drop)
+        self.writes.call_unrepeatable("ec2:AssignPrivateIpAddresses", || request.clone().send()).await.map(drop)
     }
 
     pub async fn unassign(&self, interface: &InterfaceId, ips: &[Ip]) -> Result<()> {
@@ -226,7 +235,7 @@ impl Ec2 {
             .unassign_private_ip_addresses()
             .network_interface_id(interface)
             .set_private_ip_addresses(Some(strings(ips)));
-        self.caller.call_unrepeatable("ec2:UnassignPrivateIpAddresses", || request.clone().send()).await.map(drop)
+        self.writes.call_unrepeatable("ec2:UnassignPrivateIpAddresses", || request.clone().send()).await.map(drop)
     }
 }
 

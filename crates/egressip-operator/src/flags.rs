@@ -13,7 +13,7 @@ use crate::mode::Backend;
 pub const DEFAULTS: &[(&str, &str)] = &[
     ("metrics_bind_address", ":8081"),
     ("health_probe_bind_address", ":8082"),
-    // What EC2 refills for AssignPrivateIpAddresses; our reads count against it too.
+    // What EC2 refills for AssignPrivateIpAddresses.
     ("api_rate_limit", "5"),
     ("predecessor", "openshift-aws-egressip-operator/aws-egressip-operator"),
 ];

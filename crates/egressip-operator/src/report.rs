@@ -27,6 +27,8 @@ use crate::standing::Standings;
 
 /// Keeps one namespace from flooding the Events.
 const MAX_FINDINGS: usize = 10;
+/// Namespaces that are told of a new fault in one pass. A flood of them must not hold up the others' stages.
+const MOST_TOLD_AT_ONCE: usize = 32;
 
 pub struct Reporter<'a> {
     cx: &'a Context,
@@ -99,8 +101,8 @@ impl<'a> Reporter<'a> {
         findings.iter().filter(|finding| finding.reason.is_told() && !is_told(finding)).collect()
     }
 
-    /// Tells what a plan found wrong, and in a dry run what it would change.
-    pub async fn observe(&mut self, cache: &Cache, plan: &Plan, setbacks: &Setbacks, is_resync: bool) {
+    /// Tells what a plan found wrong, and in a dry run what it would change. Returns whether there is more to tell.
+    pub async fn observe(&mut self, cache: &Cache, plan: &Plan, setbacks: &Setbacks, is_resync: bool) -> bool {
         if self.cx.is_dry_run {
             let lines: Vec<_> =
                 plan.changes.iter().filter(|change| !change.summary().is_empty()).map(Change::to_string).collect();
@@ -134,7 +136,13 @@ impl<'a> Reporter<'a> {
         let former: BTreeMap<_, _> =
             stated.into_iter().filter(|name| !findings.contains_key(name)).map(|name| (name, Vec::new())).collect();
         self.standings.state(self.cx, cache, &former).await;
+        let untold = findings.extract_if(.., |name, found| !self.untold(name, found).is_empty());
+        let mut untold: Vec<_> = untold.collect();
+        let has_more = untold.len() > MOST_TOLD_AT_ONCE;
+        untold.truncate(MOST_TOLD_AT_ONCE);
+        findings.extend(untold);
         self.tell_findings(cache, findings, is_resync).await;
+        has_more
     }
 
     /// Tells the namespaces that are waiting for something why nothing happens.
@@ -153,7 +161,9 @@ impl<'a> Reporter<'a> {
                 reason: finding.reason.name(),
                 message: finding.to_string(),
             }));
-            let not_ready = findings.iter().find(|finding| finding.blocks()).map(|finding| finding.reason);
+            // A pause must not hide an outage.
+            let blocking = findings.iter().filter(|finding| finding.blocks()).map(|finding| finding.reason);
+            let not_ready = blocking.min_by_key(|reason| *reason == Reason::Paused);
             let earlier = self.namespaces.get(&name).map_or(0, |told| told.failures);
             let failures = match not_ready {
                 None | Some(Reason::Paused) => 0,

@@ -75,7 +75,9 @@ impl Controller<'_> {
             let tell = |news| {
                 let mut has_synced = has_synced.borrow_mut();
                 match news {
-                    News::Changed(key) if *has_started.borrow() => return self.queue.changed(key),
+                    News::Changed(key) if *has_started.borrow() => {
+                        return self.queue.changed_by(&key.namespace, key.clone());
+                    }
                     News::Changed(_) => return,
                     News::Synced => has_synced.insert(namespace.clone(), true),
                     News::Failed => has_synced.insert(namespace.clone(), false),

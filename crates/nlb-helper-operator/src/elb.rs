@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_elasticloadbalancingv2::{self as elb, types};
 use aws_sdk_resourcegroupstagging as tagging;
-use operator_kit::aws::{AwsError, AwsErrorKind, Caller};
+use operator_kit::aws::{AwsError, AwsErrorKind, Caller, WholeReplies};
 use operator_kit::rate_limit::RateLimit;
 use operator_kit::text::one_line;
 
@@ -29,7 +29,10 @@ pub struct Elb {
 impl Elb {
     pub fn new(config: &operator_kit::aws::SdkConfig, caller: Caller) -> Self {
         let region = config.region().map(ToString::to_string).unwrap_or_default();
-        Self { client: elb::Client::new(config), tagging: tagging::Client::new(config), caller, region }
+        let client = elb::Client::from_conf(elb::config::Builder::from(config).interceptor(WholeReplies).build());
+        let tagging =
+            tagging::Client::from_conf(tagging::config::Builder::from(config).interceptor(WholeReplies).build());
+        Self { client, tagging, caller, region }
     }
 
     pub fn limit(&self) -> &RateLimit {

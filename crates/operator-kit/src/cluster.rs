@@ -134,7 +134,7 @@ where
     watch_only(api, watcher::Config::default(), what)
 }
 
-/// Like [`watch`], for the objects that `selection` selects.
+/// Like [`watch`], for the objects that `selection` selects. It may ask for smaller pages.
 pub fn watch_only<K>(
     api: Api<K>,
     selection: watcher::Config,
@@ -143,8 +143,9 @@ pub fn watch_only<K>(
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
+    let page_size = selection.page_size.map_or(PAGE_SIZE, |size| size.min(PAGE_SIZE));
     let start = move |delay| {
-        let events = watcher::watcher(api.clone(), selection.clone().page_size(PAGE_SIZE)).default_backoff();
+        let events = watcher::watcher(api.clone(), selection.clone().page_size(page_size)).default_backoff();
         stream::once(tokio::time::sleep(delay)).filter_map(async |()| None).chain(events).boxed()
     };
     let state = (start(Duration::ZERO), start, what, 0);

@@ -88,6 +88,11 @@ impl Predecessor {
         Ok(None)
     }
 
+    /// Whether [`Self::objection`] was ever denied a look.
+    pub(crate) fn was_denied(&self) -> bool {
+        self.denial_logged.is_completed()
+    }
+
     async fn objection_to(&self, deployment: &DeploymentName) -> Result<Option<String>, KubeError> {
         let DeploymentName { namespace, name } = deployment;
         let api = Api::<Deployment>::namespaced(self.client.clone(), namespace);

@@ -2,6 +2,7 @@
 //!
 //! kube's `Controller` has one lane, so an edit would wait behind every resync and retry that is
 //! due. Here changed objects go first, retries second, and a drift check takes only what is idle.
+//! Among changed objects the tenants take turns, so that one's flood delays no other.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -19,7 +20,9 @@ pub struct WorkQueue<K> {
 
 #[derive(Debug)]
 struct Lanes<K> {
-    changed: VecDeque<K>,
+    changed: BTreeSet<K>,
+    /// The changed keys by tenant, in the order of their turns.
+    turns: VecDeque<(String, VecDeque<K>)>,
     retries: BTreeMap<K, Instant>,
     claimed: BTreeSet<K>,
 }
@@ -33,7 +36,12 @@ pub struct Claim<'q, K: Ord + Clone> {
 
 impl<K> Default for WorkQueue<K> {
     fn default() -> Self {
-        let lanes = Lanes { changed: VecDeque::new(), retries: BTreeMap::new(), claimed: BTreeSet::new() };
+        let lanes = Lanes {
+            changed: BTreeSet::new(),
+            turns: VecDeque::new(),
+            retries: BTreeMap::new(),
+            claimed: BTreeSet::new(),
+        };
         Self { lanes: Mutex::new(lanes), wake: Notify::new() }
     }
 }
@@ -41,10 +49,18 @@ impl<K> Default for WorkQueue<K> {
 impl<K: Ord + Clone> WorkQueue<K> {
     /// Queues a key whose object changed, ahead of all retries and in place of its own.
     pub fn changed(&self, key: K) {
+        self.changed_by("", key);
+    }
+
+    /// Like [`Self::changed`], behind that tenant's other keys alone.
+    pub fn changed_by(&self, tenant: &str, key: K) {
         let mut lanes = self.lanes();
         lanes.retries.remove(&key);
-        if !lanes.changed.contains(&key) {
-            lanes.changed.push_back(key);
+        if lanes.changed.insert(key.clone()) {
+            match lanes.turns.iter_mut().find(|(name, _)| name == tenant) {
+                Some((_, keys)) => keys.push_back(key),
+                None => lanes.turns.push_back((tenant.to_owned(), [key].into())),
+            }
         }
         self.wake.notify_waiters();
     }
@@ -77,8 +93,7 @@ impl<K: Ord + Clone> WorkQueue<K> {
 impl<K: Ord + Clone> Lanes<K> {
     /// A key to work on, or else when the first retry is due.
     fn take_next(&mut self, now: Instant) -> Result<K, Option<Instant>> {
-        let first_changed = self.changed.iter().position(|key| !self.claimed.contains(key));
-        let key = match first_changed.and_then(|index| self.changed.remove(index)) {
+        let key = match self.take_changed() {
             Some(key) => key,
             None => {
                 let unclaimed = self.retries.iter().filter(|(key, _)| !self.claimed.contains(key));
@@ -91,6 +106,16 @@ impl<K: Ord + Clone> Lanes<K> {
         self.retries.remove(&key);
         self.claimed.insert(key.clone());
         Ok(key)
+    }
+
+    fn take_changed(&mut self) -> Option<K> {
+        let unclaimed = |keys: &VecDeque<K>| keys.iter().position(|key| !self.claimed.contains(key));
+        let (turn, place) =
+            self.turns.iter().enumerate().find_map(|(turn, (_, keys))| Some((turn, unclaimed(keys)?)))?;
+        let (tenant, mut keys) = self.turns.remove(turn)?;
+        let key = keys.remove(place)?;
+        self.turns.extend((!keys.is_empty()).then_some((tenant, keys)));
+        self.changed.take(&key)
     }
 }
 
@@ -134,6 +159,15 @@ mod tests {
         }
         assert_eq!(drain(&queue), ["new", "edited", "due"]);
         assert!(queue.claim_idle("later").is_none(), "a drift check must not undo the backoff");
+    }
+
+    #[tokio::test]
+    async fn tenants_take_turns() {
+        let queue = WorkQueue::default();
+        for key in ["a1", "a2", "a3", "b1", "b2", "c1"] {
+            queue.changed_by(&key[..1], key);
+        }
+        assert_eq!(drain(&queue), ["a1", "b1", "c1", "a2", "b2", "a3"]);
     }
 
     #[tokio::test]

@@ -17,6 +17,14 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug)]
 pub struct Rate(Quota);
 
+impl Rate {
+    /// In bursts of so many seconds' worth.
+    pub fn with_longer_bursts(self, seconds: u32) -> Self {
+        let burst = NonZeroU32::new(self.0.burst_size().get().saturating_mul(seconds));
+        Self(burst.map_or(self.0, |burst| self.0.allow_burst(burst)))
+    }
+}
+
 impl FromStr for Rate {
     type Err = &'static str;
 

@@ -54,7 +54,16 @@ impl Chart<'_> {
         for object in objects.iter().filter(|object| object["kind"] != "Deployment") {
             self.cluster.apply(self.namespace, &object.to_string()).await?;
         }
-        let account = objects.iter().find_map(|it| it["spec"]["template"]["spec"]["serviceAccountName"].as_str());
-        self.cluster.kubeconfig_of(self.namespace, account.context("the chart has no pod")?).await
+        self.cluster.kubeconfig_of(self.namespace, account_in(&objects)?).await
     }
+
+    /// The name of the pod's ServiceAccount.
+    pub async fn service_account(&self) -> Result<String> {
+        account_in(&self.render().await?).map(str::to_owned)
+    }
+}
+
+fn account_in(objects: &[Value]) -> Result<&str> {
+    let account = objects.iter().find_map(|it| it["spec"]["template"]["spec"]["serviceAccountName"].as_str());
+    account.context("the chart has no pod")
 }

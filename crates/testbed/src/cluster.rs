@@ -11,12 +11,11 @@ use kube::api::{DynamicObject, ListParams, Patch, PatchParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::{ApiResource, GroupVersionKind};
 use kube::{Api, Client, Config};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::child::{Child, Output, Scratch, clean_command, free_port};
-use crate::tool;
+use crate::{audit, tool};
 
 const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,deployment,replicaset,daemonset";
 
@@ -31,15 +30,6 @@ const CLUSTER_SCOPED: [&str; 8] = [
     "Network",
 ];
 
-/// Records who asked for what, for ServiceAccounts alone.
-const AUDIT_POLICY: &str = "
-apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [RequestReceived, ResponseStarted]
-rules:
-- {level: Metadata, userGroups: ['system:serviceaccounts']}
-";
-
 /// An administrator's handle on a control plane, which stops when its last handle is dropped.
 #[derive(Clone)]
 pub struct Cluster {
@@ -50,42 +40,34 @@ pub struct Cluster {
 struct ControlPlane {
     /// With the command that starts it again.
     api_server: Mutex<(Child, Command)>,
-    _others: [Child; 2],
+    controller_manager: Child,
+    _etcd: Child,
     url: String,
     admin_kubeconfig: PathBuf,
     scratch: Scratch,
 }
 
-/// One line of the audit log.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Request {
-    pub verb: String,
-    pub resource: String,
-    pub status: u64,
-}
-
-impl Request {
-    pub fn is_write(&self) -> bool {
-        !matches!(self.verb.as_str(), "get" | "list" | "watch")
-    }
-}
-
 impl Cluster {
     /// Starts a control plane of its own, for a test that changes something cluster-wide.
     pub async fn start() -> Result<Self> {
-        Self::connect(ControlPlane::start("").await?).await
+        Self::connect(ControlPlane::start("", &[]).await?).await
+    }
+
+    /// Its controllers work through thousands of objects as fast as they can.
+    pub async fn start_unthrottled() -> Result<Self> {
+        Self::connect(ControlPlane::start("", &["--kube-api-qps=500", "--kube-api-burst=500"]).await?).await
     }
 
     /// Kubernetes 1.17: the oldest that can be had, and it still serves `v1beta1` CRDs.
     pub async fn start_oldest() -> Result<Self> {
-        Self::connect(ControlPlane::start("-1.17").await?).await
+        Self::connect(ControlPlane::start("-1.17", &[]).await?).await
     }
 
     /// The control plane that all tests of this process share, each in its own namespace.
     pub async fn shared() -> Result<Self> {
         static SHARED: OnceCell<Arc<ControlPlane>> = OnceCell::const_new();
         // A client is bound to its runtime, and each test has its own.
-        Self::connect(SHARED.get_or_try_init(|| ControlPlane::start("")).await?.clone()).await
+        Self::connect(SHARED.get_or_try_init(|| ControlPlane::start("", &[])).await?.clone()).await
     }
 
     async fn connect(plane: Arc<ControlPlane>) -> Result<Self> {
@@ -99,6 +81,10 @@ impl Cluster {
         crate::eventually("the API server to exit", async || child.exit_status()?.context("still running")).await?;
         *child = start_api_server(command, self.scratch(), self.admin_kubeconfig()).await?;
         Ok(())
+    }
+
+    pub fn controller_manager_id(&self) -> u32 {
+        self.plane.controller_manager.id()
     }
 
     pub fn url(&self) -> &str {
@@ -183,32 +169,6 @@ impl Cluster {
         Ok(json!(crate::eventually(&format!("a pod in {namespace}"), first).await?))
     }
 
-    /// The finished requests of the ServiceAccounts in a namespace, oldest first.
-    pub fn requests_from(&self, namespace: &str) -> Result<Vec<Request>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Line {
-            verb: String,
-            #[serde(default)]
-            object_ref: Value,
-            response_status: Value,
-        }
-        let user = format!(r#""username":"system:serviceaccount:{namespace}:"#);
-        let log = std::fs::read_to_string(self.scratch().path().join("audit.log"))?;
-        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&user));
-        let request = |line| {
-            let Line { verb, object_ref, response_status } = serde_json::from_str(line)?;
-            let resource = object_ref["resource"].as_str().unwrap_or_default().to_owned();
-            Ok(Request { verb, resource, status: response_status["code"].as_u64().unwrap_or_default() })
-        };
-        whole_lines.map(request).collect()
-    }
-
-    /// How often those ServiceAccounts have tried to write, Leases aside.
-    pub fn writes_from(&self, namespace: &str) -> Result<usize> {
-        Ok(self.requests_from(namespace)?.iter().filter(|it| it.is_write() && it.resource != "leases").count())
-    }
-
     /// The Events about one object, oldest first, each as `Type Reason: message`.
     pub async fn events(&self, namespace: &str, name: &str) -> Result<Vec<String>> {
         let about = ListParams::default().fields(&format!("involvedObject.name={name}"));
@@ -222,9 +182,15 @@ impl Cluster {
 
     /// Waits for an Event that contains `text`: it may come after the status that it is about.
     pub async fn has_event(&self, namespace: &str, name: &str, text: &str) -> Result<()> {
-        crate::eventually(&format!("an Event with {text}"), async || {
+        self.has_event_of(namespace, name, "", &[text]).await
+    }
+
+    /// Waits for an Event that begins with `kind`, such as `Warning AddressTaken`, and contains all of `parts`.
+    pub async fn has_event_of(&self, namespace: &str, name: &str, kind: &str, parts: &[&str]) -> Result<()> {
+        crate::eventually(&format!("an Event {kind} with {parts:?}"), async || {
             let events = self.events(namespace, name).await?;
-            anyhow::ensure!(events.iter().any(|event| event.contains(text)), "{events:#?}");
+            let fits = |event: &String| event.starts_with(kind) && parts.iter().all(|part| event.contains(part));
+            ensure!(events.iter().any(fits), "{events:#?}");
             Ok(())
         })
         .await
@@ -249,7 +215,7 @@ impl Cluster {
 }
 
 impl ControlPlane {
-    async fn start(tool_suffix: &str) -> Result<Arc<Self>> {
+    async fn start(tool_suffix: &str, manager_flags: &[&str]) -> Result<Arc<Self>> {
         let scratch = Scratch::new()?;
         let dir = scratch.path();
         let command = |name: &str| Ok::<_, anyhow::Error>(clean_command(tool(name)?, dir));
@@ -282,8 +248,8 @@ impl ControlPlane {
         ]);
         for (flag, path) in [
             ("--cert-dir", dir.to_owned()),
-            ("--audit-log-path", dir.join("audit.log")),
-            ("--audit-policy-file", scratch.write("audit.yaml", AUDIT_POLICY)?),
+            ("--audit-log-path", dir.join(audit::FILE)),
+            ("--audit-policy-file", scratch.write("audit.yaml", audit::POLICY)?),
             ("--token-auth-file", scratch.write("tokens.csv", &format!("{token},admin,admin,system:masters\n"))?),
             ("--service-account-key-file", scratch.write("sa.pub", &signing_key.public_key_pem())?),
             ("--service-account-signing-key-file", scratch.write("sa.key", &signing_key.serialize_pem())?),
@@ -299,8 +265,7 @@ impl ControlPlane {
         let api_server = Mutex::new((start_api_server(&mut apiserver, &scratch, &admin_kubeconfig).await?, apiserver));
 
         let mut manager = command(&format!("kube-controller-manager{tool_suffix}"))?;
-
-        manager.args(is_old.then_some("--port=0"));
+        manager.args(is_old.then_some("--port=0")).args(manager_flags);
         manager
             .args(["--leader-elect=false", "--secure-port=0", "--controllers", CONTROLLERS, "--kubeconfig"])
             .arg(&admin_kubeconfig);
@@ -308,7 +273,7 @@ impl ControlPlane {
         let accounts = Api::<ServiceAccount>::namespaced(client(&admin_kubeconfig).await?, "default");
         manager.ready(async |_| Ok(accounts.get("default").await?)).await?;
 
-        Ok(Arc::new(Self { api_server, _others: [manager, etcd], url, admin_kubeconfig, scratch }))
+        Ok(Arc::new(Self { api_server, controller_manager: manager, _etcd: etcd, url, admin_kubeconfig, scratch }))
     }
 }
 

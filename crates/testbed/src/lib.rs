@@ -5,13 +5,16 @@
 //! when this process dies in any way.
 
 pub mod apic;
+mod audit;
 pub mod aws;
 mod chart;
 mod child;
 mod cluster;
 pub mod dns;
+mod fuzz;
 pub mod https;
 mod kubelet;
+pub mod link;
 pub mod load_balancers;
 mod manual;
 pub mod nsx;
@@ -22,13 +25,15 @@ mod tools;
 mod wait;
 mod witness;
 
+pub use self::audit::Request;
 pub use self::chart::Chart;
 pub use self::child::{Child, Output, Scratch, clean_command, free_port};
-pub use self::cluster::{Cluster, Request};
+pub use self::cluster::Cluster;
+pub use self::fuzz::mutants;
 pub use self::kubelet::Kubelet;
 pub use self::manual::Reader;
 pub use self::operator::{Operator, RunningOperator};
 pub use self::perimeter::Perimeter;
 pub use self::tools::{real_file, tool, workspace_root};
-pub use self::wait::{eventually, eventually_eq};
+pub use self::wait::{assert_has, eventually, eventually_eq};
 pub use self::witness::Witness;

@@ -152,9 +152,14 @@ impl RunningOperator {
         Ok(self.http.get(format!("{}{path}", self.probes_url)).send().await?.status().as_u16())
     }
 
+    /// The page that Prometheus would get.
+    pub async fn metrics(&self) -> Result<String> {
+        Ok(self.http.get(format!("{}/metrics", self.metrics_url)).send().await?.text().await?)
+    }
+
     /// The sum of the series that begin with `prefix`, such as `name` or `name{label="value"`.
     pub async fn metric(&self, prefix: &str) -> Result<f64> {
-        let text = self.http.get(format!("{}/metrics", self.metrics_url)).send().await?.text().await?;
+        let text = self.metrics().await?;
         let series = text
             .lines()
             .filter(|line| line.strip_prefix(prefix).is_some_and(|rest| rest.starts_with([' ', '{', '}', ','])));
@@ -190,6 +195,10 @@ impl RunningOperator {
     /// Sends a signal by name, such as `STOP`.
     pub fn signal(&mut self, name: &str) -> Result<()> {
         self.child.signal(name)
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        !matches!(self.child.exit_status(), Ok(None))
     }
 
     pub async fn exit(&mut self) -> Result<ExitStatus> {

@@ -1,4 +1,4 @@
-//! Waiting for a state, never for a time.
+//! Checks, which wait for a state and never for a time.
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
@@ -34,4 +34,9 @@ pub async fn eventually_eq<T: PartialEq<W> + Debug, W: Debug>(
         Ok(())
     })
     .await
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "{parts:?} are not all in:\n{text}");
 }

@@ -97,3 +97,29 @@ impl Input {
         result.map_err(|error| located(self.file.as_ref(), error.into()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLUSTER_CONFIG: &str = "kind: ClusterConfig\nmetadata: {name: a, region: eu-west-1}\n\
+        availabilityZones: [eu-west-1a, eu-west-1b]\nvpc:\n  cidr: 10.0.0.0/16\n  nat: {gateway: Single}\n  subnets:\n    \
+        private:\n      eu-west-1a: {cidr: 10.0.0.0/19}\n      eu-west-1b: {cidr: 10.0.32.0/19}\n\
+        managedNodeGroups:\n- {name: n, instanceType: m5.large, maxSize: 20, privateNetworking: true}\n";
+
+    #[test]
+    fn fuzzed_files_are_read_or_refused_by_name() -> Result<()> {
+        let (scratch, mut read) = (testbed::Scratch::new()?, 0);
+        let path = scratch.write("network.yaml", "")?;
+        let samples = [CLUSTER_CONFIG, include_str!("../../../manifests/vpc-planner/example-clustervpc.yaml")];
+        for text in testbed::mutants(&samples, 1500) {
+            std::fs::write(&path, &text)?;
+            match (InputFlags { name: None, config_file: Some(path.clone()), request: Request::default() }).read() {
+                Ok(_) => read += 1,
+                Err(error) => assert!(format!("{error:#}").contains("network.yaml"), "{error:#}\n{text}"),
+            }
+        }
+        assert!(read > 50, "too few get past the first check");
+        Ok(())
+    }
+}

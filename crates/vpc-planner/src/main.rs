@@ -79,7 +79,7 @@ impl Flags {
         Pace { settle: self.settle_time, patience: self.timeout }
     }
 
-    /// `None` under a role that is older than the claims, whose controller works on without one.
+    /// Anonymous under a role that is older than the claims.
     async fn cluster_id(&self, client: &Client) -> Result<Option<String>, KubeError> {
         if self.cluster_id.is_some() {
             return Ok(self.cluster_id.clone());
@@ -88,12 +88,8 @@ impl Flags {
         {
             Err(error) if error.kind == KubeErrorKind::Denied => {
                 static WARNED: Once = Once::new();
-                WARNED.call_once(|| {
-                    tracing::warn!(
-                        "{error}; without that or --cluster-id, networks are not told from another cluster's"
-                    )
-                });
-                Ok(None)
+                WARNED.call_once(|| tracing::warn!("{error}; without that or --cluster-id, no network is claimed"));
+                Ok(Some(plan::claim::ANONYMOUS.to_owned()))
             }
             result => Ok(result?.metadata.uid),
         }

@@ -53,6 +53,11 @@ pub struct Shipment {
     source: Option<String>,
 }
 
+/// The program that an operator's image holds.
+pub fn release_binary(workspace: &Workspace, name: &str) -> Result<tempfile::TempPath> {
+    binary::build(workspace, name, Profile::Release, &Contents::of(workspace, name)?)
+}
+
 /// One operator, built.
 struct Product {
     name: &'static str,

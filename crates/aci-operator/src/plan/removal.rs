@@ -165,7 +165,8 @@ impl Case<'_> {
             }
             // Two that inherit from each other and go together must not wait for each other.
             let is_going = |heir: &EpgDn| {
-                self.inputs.cluster.named(heir.name.as_str()).any(|it| it.is_deleted && it.spec.op_managed)
+                let mut deleted = self.inputs.cluster.named(heir.name.as_str()).filter(|it| it.is_deleted);
+                deleted.any(|it| it.spec.op_managed && !it.controls.is_paused && !it.is_held())
             };
             if let Some(heir) = self.fabric.heirs(&dn).find(|heir| !is_going(heir)) {
                 let why = format!(

@@ -138,6 +138,9 @@ async fn an_epg_that_others_depend_on_is_not_deleted_in_passing() -> Result<()> 
     world.edit("web", json!({"applicationprofile": "custom", "epgcontractmaster": "kubernetes|kube-default"})).await?;
     assert_has(&world.says("web", "DeletionNeedsApproval").await?, &[&former, "contracts or domains of its own"]);
 
+    // A paused heir keeps its pods, even if it is deleted too.
+    world.patch("team/heir", json!({"metadata": {"annotations": {"fairlead.dev/paused": "true"}}})).await?;
+    world.delete("team/heir").await?;
     world.delete("gold").await?;
     eventually_eq("the Namespace to go", Value::Null, async || world.namespace("gold").await).await?;
     assert_has(&world.says("gold", "EpgInUse").await?, &["epg-heir inherits"]);

@@ -24,7 +24,7 @@ async fn installing_and_looking() -> Result<()> {
 #[tokio::test]
 async fn the_switch_and_the_way_back() -> Result<()> {
     let (world, scratch) = (World::bare(Cluster::start().await?, LEGACY, 1).await?, Scratch::new()?);
-    let crd = scratch.write("crd.json", &old_crd().to_string())?;
+    let crd = scratch.write("crd.yaml", "")?;
     let mut reader = Reader::new(
         &world.cluster,
         &world.operator,

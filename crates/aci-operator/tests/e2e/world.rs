@@ -8,7 +8,7 @@ pub use serde_json::{Value, json};
 pub use testbed::apic::cni::{CURRENT, DOMAIN, LEGACY, Naming};
 pub use testbed::apic::{Apic, Fault};
 pub use testbed::https::Certificate;
-pub use testbed::{Chart, Cluster, Operator, RunningOperator, Scratch, eventually, eventually_eq};
+pub use testbed::{Chart, Cluster, Operator, RunningOperator, Scratch, assert_has, eventually, eventually_eq};
 
 pub const NAME: &str = "aci-operator";
 pub const FINALIZER: &str = "finalizer.aci.rmlab.cisco.com";
@@ -184,9 +184,4 @@ impl World {
     pub async fn kubectl(&self, line: &str) -> Result<String> {
         self.cluster.kubectl(&line.split(' ').collect::<Vec<_>>()).await?.success()
     }
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "{parts:?} are not all in:\n{text}");
 }

@@ -138,9 +138,15 @@ impl Claimant<'_, '_> {
     }
 
     fn pause(mut self) -> Claim {
-        let paused = State::Blocked(Finding::new(Reason::Paused, WHILE_PAUSED));
-        let states: Vec<_> =
-            self.specs().map(|(ip, it)| (ip, if it.is_held() { State::Held } else { paused.clone() })).collect();
+        let state = |ip, spec: &Spec| match self.draft.survey.holder_of_record(ip, spec) {
+            _ if spec.is_held() => State::Held,
+            Holder::Host(host, _) if !host.is_up => {
+                let message = format!("{ip} is on {}, which is down; {WHILE_PAUSED}", host.name());
+                State::Blocked(Finding::new(Reason::NodeDown, message))
+            }
+            _ => State::Blocked(Finding::new(Reason::Paused, WHILE_PAUSED)),
+        };
+        let states: Vec<_> = self.specs().map(|(ip, spec)| (ip, state(ip, spec))).collect();
         self.draft.plan.addresses.extend(states);
         self.report(Reason::Paused, WHILE_PAUSED.to_owned());
         Claim { stance: Stance::Paused, ..Claim::default() }

@@ -93,14 +93,20 @@ async fn a_nudge_repairs_drift_at_once_unless_it_is_paused() -> Result<()> {
 
     shop.pause().await?;
     world.cluster.is_judged(&records, &ip, "InProgress", "Suspended").await?;
+    let listed_as = async |state: &str| {
+        let list = world.operator.output(&["list", "-o", "csv"]).await?.stdout;
+        anyhow::Ok(list.contains(&format!("{ip},eu-west-1a,{state}")))
+    };
+    assert!(listed_as("Active").await? && failures(&running, "shop").await? == 0.0);
     world.set_ready(host, false).await?;
+    world.becomes(&ip, "NodeDown").await?;
     world.annotate("shop", json!({OPT_IN: null})).await?;
     world.opt_in("bank", None).await?;
     world.works("bank", 1).await?;
     assert!(shop.explain().await?.1["changes"].to_string().contains(&format!("unassign {ip}")));
     assert_eq!((world.live("shop").await?, world.listing(&ip).await?), (vec![ip.clone()], vec![host.name.clone()]));
-    assert_eq!((&world.secondaries().await?[&ip], failures(&running, "shop").await?), (&host.interface, 0.0));
-    assert!(world.operator.output(&["list", "-o", "csv"]).await?.stdout.contains(&format!("{ip},eu-west-1a,Active")));
+    assert_eq!(world.secondaries().await?[&ip], host.interface);
+    assert!(listed_as("Degraded").await? && failures(&running, "shop").await? > 0.0);
     shop.resume().await?;
     world.becomes(&ip, "Held").await?;
     eventually_eq("the condition to go", false, async || {

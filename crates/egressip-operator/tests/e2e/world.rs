@@ -176,15 +176,7 @@ impl World {
 
     /// Waits for an Event in the tenant's own namespace, such as `Warning AddressTaken`, that contains `part`.
     pub async fn tells(&self, name: &str, event: &str, part: &str) -> Result<()> {
-        eventually(&format!("{event} with {part:?} in {name}"), async || {
-            let events = self.cluster.events(name, name).await?;
-            events
-                .iter()
-                .find(|it| it.starts_with(event) && it.contains(part))
-                .map(drop)
-                .with_context(|| format!("{events:#?}"))
-        })
-        .await
+        self.cluster.has_event_of(name, name, event, &[part]).await
     }
 
     /// Gives an address to a load balancer, say, and returns its interface.

@@ -64,6 +64,17 @@ fn spellings_of_one_setting_do_not_differ() {
     assert_eq!(one.differences(&other), ["s.password", "s.retries"]);
 }
 
+#[test]
+fn fuzzed_files_are_rendered_to_mean_the_same() {
+    let sample = "[DEFAULT]\nfar = 2\n[s]\n# c\nk = \"$far ${t.k}\" # c\nlist: a,\n  b\n[t]\nk = pa$$word\n";
+    for text in testbed::mutants(&[sample], 3000) {
+        let parsed = Ini::parse(&text, Dialect::Typed);
+        if parsed.errors.is_empty() {
+            assert_eq!(read(&parsed.ini.to_string(), Dialect::Exact).differences(&parsed.ini), [""; 0], "{text:?}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 1000, ..Default::default() })]
 

@@ -24,6 +24,8 @@ use crate::objects::NAMESPACE;
 
 const AGENT: &str = "nsx-node-agent";
 const AGENT_PODS: &str = "component=nsx-node-agent";
+/// Until it is trimmed, an agent's pod takes over 100 KiB.
+const PAGE_SIZE: u32 = 25;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -135,7 +137,7 @@ impl Nodes {
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let mut events = pin!(cluster::watch_only(api, only, what.to_owned()));
+        let mut events = pin!(cluster::watch_only(api, only.page_size(PAGE_SIZE), what.to_owned()));
         let mut listed = BTreeMap::new();
         while let Some(event) = events.next().await {
             let mut cache = cache.borrow_mut();

@@ -54,11 +54,15 @@ impl Site {
         Kind::ClusterOperator.named("nsx-ncp")
     }
 
-    /// The NcpInstall's, or without one the ConfigMap's.
+    /// From the NcpInstall and the ConfigMap alike, since OpenShift needs no NcpInstall.
     pub fn controls(&self, objects: &Objects) -> Controls {
-        let subject = objects.get(&self.install()).or(objects.get(&self.config_map()));
-        let annotations = subject.and_then(|it| Deserialize::deserialize(&it["metadata"]["annotations"]).ok());
-        Controls::of(&annotations.unwrap_or_default())
+        let [install, config_map] = [self.install(), self.config_map()].map(|id| {
+            let annotations =
+                objects.get(&id).and_then(|it| Deserialize::deserialize(&it["metadata"]["annotations"]).ok());
+            Controls::of(&annotations.unwrap_or_default())
+        });
+        let nudge = install.nudge.into_iter().chain(config_map.nudge).reduce(|first, second| first + &second);
+        Controls { is_paused: install.is_paused || config_map.is_paused, nudge }
     }
 
     /// Every object that is read or written.

@@ -8,7 +8,7 @@ use kube::api::{DynamicObject, Patch, PatchParams};
 pub use serde_json::{Value, json};
 pub use testbed::https::Certificate;
 pub use testbed::nsx::{Fault, Nsx};
-pub use testbed::{Chart, Cluster, Kubelet, Operator, RunningOperator, Scratch, eventually, eventually_eq};
+pub use testbed::{Chart, Cluster, Kubelet, Operator, RunningOperator, Scratch, assert_has, eventually, eventually_eq};
 
 pub const NAME: &str = "ncp-operator";
 pub const INPUTS: &str = "nsx-system-operator";
@@ -192,9 +192,4 @@ impl World {
     pub async fn kubectl(&self, line: &str) -> Result<String> {
         self.cluster.kubectl(&line.split(' ').collect::<Vec<_>>()).await?.success()
     }
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "{parts:?} are not all in:\n{text}");
 }

@@ -149,3 +149,23 @@ fn a_flood_of_annotations_is_refused_whole() {
     let wanted = parse(&names.iter().map(|name| (name.as_str(), "true")).collect::<Vec<_>>());
     assert_eq!((wanted.findings.len(), state(&wanted, DeletionProtection, None)), (1, "frozen"));
 }
+
+#[test]
+fn fuzzed_annotations_yield_only_values_that_aws_takes() {
+    let samples = [
+        "f/target-group-attributes.80~stickiness.enabled=true,deregistration_delay.timeout_seconds=30",
+        "f/load-balancer-attributes~deletion_protection.enabled=true",
+        "3/targetgroups-deregisration-delay~450",
+    ];
+    for text in testbed::mutants(&samples, 3000) {
+        let Some((name, value)) = text.split_once('~') else { continue };
+        let wanted = parse(&[(name, value)]);
+        for attribute in Attribute::of(Kind::TargetGroup).chain(Attribute::of(Kind::LoadBalancer)) {
+            let value = state(&wanted, attribute, Some(80));
+            assert!(
+                ["frozen", "unset"].contains(&value) || attribute.parse(value).as_deref() == Some(value),
+                "{text:?}"
+            );
+        }
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use anyhow::Result;
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use kube::Api;
 use kube::api::{DynamicObject, Patch, PatchParams};
 pub use serde_json::{Value, json};
@@ -181,14 +181,7 @@ impl World {
 
     /// Waits for a Warning on `web` that contains all of `parts`.
     pub async fn warns(&self, reason: &str, parts: &[&str]) -> Result<()> {
-        eventually(&format!("a Warning {reason} with {parts:?}"), async || {
-            let events = self.events().await?;
-            let fits = |event: &&String| {
-                event.starts_with(&format!("Warning {reason}:")) && parts.iter().all(|part| event.contains(part))
-            };
-            events.iter().find(fits).map(drop).with_context(|| format!("{events:#?}"))
-        })
-        .await
+        self.cluster.has_event_of(&self.namespace, "web", &format!("Warning {reason}:"), parts).await
     }
 
     pub fn kubernetes_writes(&self) -> Result<usize> {

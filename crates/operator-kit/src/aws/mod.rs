@@ -3,6 +3,7 @@
 mod credentials;
 mod error;
 mod trust;
+mod whole;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -19,6 +20,7 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use backon::Retryable;
 
 pub use self::error::{AwsError, AwsErrorKind};
+pub use self::whole::WholeReplies;
 use crate::backoff;
 use crate::metrics::Metrics;
 use crate::rate_limit::{Rate, RateLimit};

@@ -33,7 +33,12 @@ pub async fn check<O: Operator>(client: &Client, operator: &O, diagnosis: &mut D
         Err(error) => diagnosis.unknown("CRD", error),
     }
     diagnosis.check("RBAC", rbac(client, &needs(client, operator)?).await.unwrap_or_else(|it| Err(unreachable(it))));
-    match Predecessor::new(client.clone(), operator.common().predecessor.clone()).objection().await {
+    let predecessor = Predecessor::new(client.clone(), operator.common().predecessor.clone());
+    match predecessor.objection().await {
+        Ok(None) if predecessor.was_denied() => {
+            let why = "its Deployment may not be read, so nothing waits for it; allow get on it, or stop it first";
+            diagnosis.unknown("Predecessor", why);
+        }
         Ok(None) => diagnosis.ok("Predecessor", "none is seen to run"),
         Ok(Some(why)) => diagnosis.problem("Predecessor", Problem::new("PredecessorRunning", why).harmless()),
         Err(error) => diagnosis.unknown("Predecessor", error),

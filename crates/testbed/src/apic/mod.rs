@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use self::server::Shared;
 use self::tree::{Refusal, class_at, split};
 use crate::https::{Call, Certificate, Faults, Host};
+use crate::link::Link;
 
 pub const USER: &str = "kube";
 
@@ -51,13 +52,14 @@ impl Default for Settings {
 pub struct Apic {
     pub hosts: Vec<Host>,
     pub certificate: Certificate,
+    pub link: Link,
     shared: Shared,
 }
 
 impl Apic {
     /// A new fabric, which holds only the tenant `common`.
     pub async fn start(hosts: usize, certificate: Certificate) -> Result<Self> {
-        let mut apic = Self { hosts: Vec::new(), certificate, shared: Shared::default() };
+        let mut apic = Self { hosts: Vec::new(), certificate, link: Link::default(), shared: Shared::default() };
         for _ in 0..hosts {
             let host = apic.serve(apic.hosts.len(), &apic.certificate).await?;
             apic.hosts.push(host);
@@ -67,8 +69,8 @@ impl Apic {
     }
 
     async fn serve(&self, index: usize, certificate: &Certificate) -> Result<Host> {
-        Host::serve(index, Router::new().fallback(server::handle).with_state(self.shared.clone()), certificate, None)
-            .await
+        let router = Router::new().fallback(server::handle).with_state(self.shared.clone());
+        Host::serve(index, self.link.before(router, server::DIALECT), certificate, None).await
     }
 
     /// Gives the user a new key of 1024 bits, as acc-provision does, and returns it in PKCS#8 form.

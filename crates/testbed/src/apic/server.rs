@@ -24,6 +24,7 @@ use super::query::{Base, Query};
 use super::tree::{Refusal, Tree, Undo, class_at};
 use super::{Fault, Settings};
 use crate::https::{Call, Connection, Faults, cookie, respond};
+use crate::link::{Dialect, Nature};
 
 pub type Shared = crate::https::Shared<Fabric>;
 
@@ -49,6 +50,18 @@ pub struct Session {
     pub forgotten: Option<mpsc::UnboundedSender<String>>,
     pub subscriptions: BTreeMap<String, (Query, Instant)>,
 }
+
+pub const DIALECT: Dialect = Dialect {
+    nature: |request, _| {
+        let target = request.uri.to_string();
+        Some(match target.contains("/mo/") || target.contains("/class/") {
+            true if request.method != "GET" => Nature::Write,
+            true if !target.contains("subscription=yes") => Nature::Read,
+            _ => Nature::Session,
+        })
+    },
+    throttled: |_, _| page(429),
+};
 
 pub async fn handle(State(shared): State<Shared>, Extension(to): Extension<Connection>, request: Request) -> Response {
     let (mut request, body) = request.into_parts();

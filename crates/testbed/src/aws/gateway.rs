@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::wire::{self, Params, Refusal, element, text};
 use super::{ec2, elb};
+use crate::link::{Dialect, Nature};
 
 pub const STATIC_KEY_ID: &str = "AKIATESTBEDOPERATOR0";
 /// What STS hands out for [`WEB_IDENTITY_TOKEN`]. It works only with [`ROLE_SESSION_TOKEN`].
@@ -109,6 +110,21 @@ struct Request {
     /// The tagging API speaks JSON; the others, Query.
     is_json: bool,
 }
+
+pub(super) const DIALECT: Dialect = Dialect {
+    nature: |parts, body| {
+        let request = Request::parse(parts.headers.clone(), body.to_owned());
+        match request.key_id.as_str() {
+            ADMIN_KEY_ID => None,
+            "" => Some(Nature::Session),
+            _ => Some(if request.call().is_write() { Nature::Write } else { Nature::Read }),
+        }
+    },
+    throttled: |parts, body| {
+        let (status, text) = Request::parse(parts.headers.clone(), body.to_owned()).throttle();
+        (StatusCode::from_u16(status).unwrap_or_default(), text).into_response()
+    },
+};
 
 pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: String) -> Response {
     let request = Request::parse(headers, body);
@@ -214,17 +230,7 @@ impl GatewayState {
 
     /// The reply, if the request never reaches its service.
     fn intercept(&self, request: &Request, fault: Option<&Fault>) -> Option<Reply> {
-        // The status and code in the Query protocol, in JSON and in EC2's own.
-        let refuse = |[query, json, ec2]: [(u16, &'static str); 3], message: String| {
-            let (status, code) = if request.is_json {
-                json
-            } else if request.service == "ec2" {
-                ec2
-            } else {
-                query
-            };
-            Some(request.refuse(&Refusal { status, code, message }))
-        };
+        let refuse = |codes, message| Some(request.refuse_with(codes, message));
         if fault == Some(&Fault::Outage) {
             return Some((503, "<html><body><h1>503 Service Unavailable</h1></body></html>".to_owned()));
         }
@@ -249,10 +255,7 @@ impl GatewayState {
             );
         }
         match fault? {
-            Fault::Throttle => refuse(
-                [(400, "Throttling"), (400, "ThrottledException"), (503, "RequestLimitExceeded")],
-                "Rate exceeded".to_owned(),
-            ),
+            Fault::Throttle => Some(request.throttle()),
             Fault::Refuse(message) => Some(request.refuse(&Refusal::configuration(*message))),
             Fault::Stale => self.last_replies.get(&request.body).cloned(),
             _ => None,
@@ -344,6 +347,21 @@ impl Request {
             params.0.insert(if self.service == "ec2" { "MaxResults" } else { "PageSize" }.to_owned(), size.to_string());
             self.body = form_urlencoded::Serializer::new(String::new()).extend_pairs(params.0).finish();
         }
+    }
+
+    fn throttle(&self) -> Reply {
+        let codes = [(400, "Throttling"), (400, "ThrottledException"), (503, "RequestLimitExceeded")];
+        self.refuse_with(codes, "Rate exceeded".to_owned())
+    }
+
+    /// Takes the status and code in the Query protocol, in JSON and in EC2's own.
+    fn refuse_with(&self, [query, json, ec2]: [(u16, &'static str); 3], message: String) -> Reply {
+        let (status, code) = match self.service.as_str() {
+            _ if self.is_json => json,
+            "ec2" => ec2,
+            _ => query,
+        };
+        self.refuse(&Refusal { status, code, message })
     }
 
     fn refuse(&self, refusal: &Refusal) -> Reply {

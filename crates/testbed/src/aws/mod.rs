@@ -20,6 +20,7 @@ pub use self::gateway::{Call, Fault, ROLE_KEY_ID, ROLE_SESSION_TOKEN, STATIC_KEY
 pub use self::wire::Xml;
 use crate::child::{Child, Scratch, clean_command, free_port};
 use crate::https::{Certificate, Host};
+use crate::link::Link;
 use crate::{Operator, tool};
 
 pub const REGION: &str = "eu-west-1";
@@ -33,6 +34,7 @@ pub fn http() -> Result<reqwest::Client> {
 /// One account. It stops when dropped.
 pub struct Cloud {
     pub url: String,
+    pub link: Link,
     gateway: Arc<Gateway>,
     server: JoinHandle<std::io::Result<()>>,
     http: reqwest::Client,
@@ -67,9 +69,10 @@ impl Cloud {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let gateway = Arc::new(Gateway::new(backend));
-        let server = tokio::spawn(axum::serve(listener, routes(&gateway)).into_future());
+        let link = Link::default();
+        let server = tokio::spawn(axum::serve(listener, link.before(routes(&gateway), gateway::DIALECT)).into_future());
         let (subnet, vpc) = ("subnet-0123456789abcdef0".to_owned(), "vpc-0123456789abcdef0".to_owned());
-        Ok(Self { url, gateway, server, http: http()?, subnet, vpc, _moto: moto })
+        Ok(Self { url, link, gateway, server, http: http()?, subnet, vpc, _moto: moto })
     }
 
     /// Also answers over TLS, as every service of the region. Returns the host, and the authority to trust.

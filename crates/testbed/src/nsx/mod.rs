@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use self::server::Shared;
 use crate::https::{Call, Certificate, Host};
+use crate::link::Link;
 
 pub const USER: &str = "admin";
 
@@ -44,18 +45,20 @@ pub struct Nsx {
     pub certificates: Vec<Certificate>,
     /// That of the principal identity that it accepts.
     pub client_certificate: Certificate,
+    pub link: Link,
     shared: Shared,
 }
 
 impl Nsx {
     pub async fn start(certificates: Vec<Certificate>) -> Result<Self> {
         let (shared, client_certificate) = (Shared::default(), Certificate::issued_for("ncp")?);
-        let mut hosts = Vec::new();
+        let (mut hosts, link) = (Vec::new(), Link::default());
         for (index, certificate) in certificates.iter().enumerate() {
-            let router = Router::new().fallback(server::handle).with_state(shared.clone());
+            let router =
+                link.before(Router::new().fallback(server::handle).with_state(shared.clone()), server::DIALECT);
             hosts.push(Host::serve(index, router, certificate, Some(&client_certificate)).await?);
         }
-        Ok(Self { hosts, certificates, client_certificate, shared })
+        Ok(Self { hosts, certificates, client_certificate, link, shared })
     }
 
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
@@ -68,6 +71,13 @@ impl Nsx {
         let machine =
             json!({"resource_type": "VirtualMachine", "external_id": format!("vm-{uuid}"), "compute_ids": compute_ids});
         self.shared.lock().machines.push(machine);
+    }
+
+    /// Its interfaces go too.
+    pub fn remove_machine(&self, uuid: &str) {
+        let (mut manager, id) = (self.shared.lock(), format!("vm-{uuid}"));
+        manager.machines.retain(|it| it["external_id"] != id);
+        manager.interfaces.retain(|it| it["owner_vm_id"] != id);
     }
 
     /// One without an attachment is on no NSX segment.

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Fault, Settings, USER};
 use crate::https::{Call, Connection, Faults, cookie, respond};
+use crate::link::{Dialect, Nature};
 
 pub type Shared = crate::https::Shared<Manager>;
 
@@ -58,12 +59,29 @@ pub async fn handle(State(shared): State<Shared>, Extension(to): Extension<Conne
         }
         None => manager.answer(to, &request, &body),
     };
-    let response = response.unwrap_or_else(|Refusal(status, code, message)| {
-        let error = json!({"error_code": code, "error_message": message, "module_name": "common-services"});
-        respond(status, "application/json", error.to_string())
-    });
+    let response = response.unwrap_or_else(refuse);
     manager.journal.push(Call::new(to, &request, &body, &response));
     response
+}
+
+pub const DIALECT: Dialect = Dialect {
+    nature: |request, _| {
+        Some(match request.method.as_str() {
+            "GET" => Nature::Read,
+            _ if request.uri.path().starts_with("/api/session/") => Nature::Session,
+            _ => Nature::Write,
+        })
+    },
+    throttled: |_, _| refuse(too_many_requests()),
+};
+
+fn refuse(Refusal(status, code, message): Refusal) -> Response {
+    let error = json!({"error_code": code, "error_message": message, "module_name": "common-services"});
+    respond(status, "application/json", error.to_string())
+}
+
+fn too_many_requests() -> Refusal {
+    Refusal(429, 102, "Client exceeded request rate".into())
 }
 
 pub fn revise(port: &mut Value) {
@@ -78,7 +96,7 @@ impl Manager {
     fn answer(&mut self, to: Connection, request: &Parts, body: &[u8]) -> Result<Response, Refusal> {
         self.last_second.retain(|at| at.elapsed() < Duration::from_secs(1));
         if self.last_second.len() >= self.settings.requests_per_second {
-            return Err(Refusal(429, 102, "Client exceeded request rate".into()));
+            return Err(too_many_requests());
         }
         self.last_second.push_back(Instant::now());
         let path = percent_encoding::percent_decode_str(request.uri.path()).decode_utf8_lossy();

@@ -5,14 +5,14 @@ use crate::change::{Change, Handle, New, Step};
 use crate::spec::Spec;
 use crate::tags::CONTROLLER;
 
+/// The id of a controller that cannot tell its cluster. It claims nothing, and keeps off what is claimed.
+pub const ANONYMOUS: &str = "";
+
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the network of this name is kept by the cluster {controller:?}; choose another name, or to take it over: \
-     aws ec2 delete-tags --resources {resource} --tags Key={CONTROLLER}"
-)]
+#[error("the network of this name is kept by the cluster {controller:?}; {remedy}")]
 pub struct Foreign {
     controller: String,
-    resource: String,
+    remedy: String,
 }
 
 /// The network's parts that can bear the claim, the most lasting first.
@@ -29,7 +29,13 @@ pub fn check(spec: &Spec, account: &Account) -> Result<(), Foreign> {
     let Some(ours) = &spec.extras.controller else { return Ok(()) };
     let foreign = |(part, tags): (Handle, &Tags)| {
         let controller = tags.get(CONTROLLER).filter(|it| it != ours)?;
-        Some(Foreign { controller: controller.to_owned(), resource: part.id? })
+        let mut remedy = "if that is this one, give it as --cluster-id, or else choose another name".to_owned();
+        // In one step: while it bears no claim, the other cluster may delete it or claim it again.
+        if ours != ANONYMOUS {
+            let (resource, tag) = (part.id?, format!("Key={CONTROLLER},Value={ours}"));
+            remedy += &format!("; to take it over: aws ec2 create-tags --resources {resource} --tags {tag:?}");
+        }
+        Some(Foreign { controller: controller.to_owned(), remedy })
     };
     parts(spec, account).find_map(foreign).map_or(Ok(()), Err)
 }
@@ -37,7 +43,7 @@ pub fn check(spec: &Spec, account: &Account) -> Result<(), Foreign> {
 /// Makes a plan claim a network that nobody has: before anything else, or with the first part that it creates.
 pub(super) fn stake(spec: &Spec, account: &Account, changes: &mut Vec<Change>) {
     let is_claimed = parts(spec, account).any(|(_, tags)| tags.get(CONTROLLER).is_some());
-    let Some(ours) = spec.extras.controller.clone().filter(|_| !is_claimed) else { return };
+    let Some(ours) = spec.extras.controller.clone().filter(|ours| !is_claimed && ours != ANONYMOUS) else { return };
     let claim = Tag { key: CONTROLLER.to_owned(), value: ours };
     if let Some((subject, _)) = parts(spec, account).next() {
         return changes.insert(0, Change { subject, step: Step::Tag(Tags(vec![claim])) });

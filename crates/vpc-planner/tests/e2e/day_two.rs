@@ -117,13 +117,15 @@ async fn syncing_changes_nothing_and_another_clusters_resource_of_the_same_name_
     running.is_idle(&ours, NAME, || world.cloud.writes().len()).await?;
     assert!(world.cloud.writes().is_empty());
 
-    // The fix hands it over.
-    running.stop().await?;
+    // The fix hands it over, even while the first cluster still wants it.
     theirs.apply("", &example()).await?;
     let fix = intruder.fails("ForeignNetwork").await?["fix"].take();
-    let vpc = fix.as_str().unwrap().split(' ').find(|word| word.starts_with("vpc-")).unwrap();
-    world.ec2(&format!("DeleteTags ResourceId.1={vpc} Tag.1.Key=fairlead.dev/controller"), "return").await?;
+    let mut words = fix.as_str().unwrap().split([' ', '"', ',']);
+    let (vpc, id) =
+        (words.find(|it| it.starts_with("vpc-")).unwrap(), words.find(|it| it.starts_with("Value=")).unwrap());
+    world.ec2(&format!("CreateTags ResourceId.1={vpc} Tag.1.Key=fairlead.dev/controller Tag.1.{id}"), "return").await?;
     intruder.heals().await?;
-    assert_eq!(Vec::from_iter(world.cloud.writes().into_iter().map(|call| call.operation)), ["CreateTags"]);
+    witness(&ours, &operator, &running).fails("ForeignNetwork").await?;
+    assert!(world.cloud.writes().is_empty());
     Ok(())
 }

@@ -1,0 +1,93 @@
+//! What the API server's audit log says that ServiceAccounts have asked for.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Cluster;
+
+pub(crate) const FILE: &str = "audit.log";
+
+pub(crate) const POLICY: &str = "
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived, ResponseStarted]
+rules:
+- {level: Metadata, userGroups: ['system:serviceaccounts']}
+";
+
+/// One line of the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// When it arrived.
+    pub at: Timestamp,
+    /// Names its token. Empty on old API servers.
+    pub credential: String,
+    pub verb: String,
+    pub resource: String,
+    pub status: u64,
+}
+
+impl Request {
+    pub fn is_write(&self) -> bool {
+        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+    }
+
+    fn parse(line: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Line {
+            request_received_timestamp: String,
+            user: Value,
+            verb: String,
+            #[serde(default)]
+            object_ref: Value,
+            response_status: Value,
+        }
+        let line: Line = serde_json::from_str(line)?;
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        Ok(Self {
+            at: line.request_received_timestamp.parse()?,
+            credential: text(&line.user["extra"]["authentication.kubernetes.io/credential-id"][0]),
+            resource: text(&line.object_ref["resource"]),
+            status: line.response_status["code"].as_u64().unwrap_or_default(),
+            verb: line.verb,
+        })
+    }
+}
+
+impl Cluster {
+    /// The finished requests of the ServiceAccounts in a namespace, oldest first.
+    pub fn requests_from(&self, namespace: &str) -> Result<Vec<Request>> {
+        self.requests_after(&mut 0, namespace)
+    }
+
+    /// Those past a place in the log, which moves to its end.
+    pub fn requests_after(&self, place: &mut u64, namespace: &str) -> Result<Vec<Request>> {
+        let (mut file, mut log) = (File::open(self.audit_log())?, String::new());
+        file.seek(SeekFrom::Start(*place))?;
+        file.read_to_string(&mut log)?;
+        log.truncate(log.rfind('\n').map_or(0, |end| end + 1));
+        *place += log.len() as u64;
+        let user = format!(r#""username":"system:serviceaccount:{namespace}:"#);
+        log.lines().filter(|line| line.contains(&user)).map(Request::parse).collect()
+    }
+
+    /// How often those ServiceAccounts have tried to write, Leases aside.
+    pub fn writes_from(&self, namespace: &str) -> Result<usize> {
+        Ok(self.requests_from(namespace)?.iter().filter(|it| it.is_write() && it.resource != "leases").count())
+    }
+
+    pub fn audit_log_size(&self) -> Result<u64> {
+        Ok(self.audit_log().metadata()?.len())
+    }
+
+    fn audit_log(&self) -> PathBuf {
+        self.scratch().path().join(FILE)
+    }
+}

@@ -1,0 +1,54 @@
+//! 1,000 nodes, each with one port, and with the pods of both DaemonSets.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use testbed::RunningOperator;
+use tokio::time::sleep;
+
+use super::{Figure, Size, memory, writes};
+use crate::rig::{Rig, each, patiently};
+use crate::subjects::ncp::Site;
+use crate::usage::Usage;
+
+pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
+    let (site, count) = (Site::new(rig).await?, size.of(1000));
+    let ports: Vec<_> = (0..count).map(|n| site.nsx.add_simple_machine(&format!("node-{n}"))).collect();
+    each(count, async |n| site.add_node(&format!("node-{n}")).await).await?;
+    let has_checked = async |running: &RunningOperator| {
+        patiently("a check of all ports", async || {
+            ensure!(running.metric("fairlead_port_sweeps_total").await? > 0.0);
+            Ok(())
+        })
+        .await
+    };
+
+    let first = rig.start(&["--api-rate-limit=45", "--resync-interval=1h"]).await?;
+    has_checked(&first).await?;
+    let requests = site.nsx.link.take_journal().len() as f64;
+    ensure!(ports.iter().all(|port| site.nsx.port(port)["tags"].is_array()), "a port has no tags");
+    patiently("the rollout", async || {
+        sleep(Duration::from_secs(1)).await;
+        site.is_ready().await?;
+        ensure!(rig.count("/api/v1/nodes", "NSXNodeAgentReady").await? == count);
+        Ok(())
+    })
+    .await?;
+    let install = Usage::of(first.id())?;
+    first.stop().await?;
+
+    // A restart is a drift check that also has to log in, and lists every pod at once.
+    site.nsx.link.take_journal();
+    let second = rig.start(&[]).await?;
+    has_checked(&second).await?;
+    sleep(Duration::from_secs(3)).await;
+    let (idle, restart) = (site.nsx.link.take_journal(), Usage::of(second.id())?);
+    let mut figures = vec![
+        Figure::new("Requests per node in the first pass", requests / count as f64).at_most(4.0),
+        Figure::cost("CPU of the install, s", install.cpu_seconds),
+        Figure::cost("Requests of an idle drift check", idle.len() as f64).at_most(20.0),
+        Figure::new("Writes among them", writes(&idle)).at_most(0.0),
+    ];
+    figures.extend(memory(rig, Usage { peak_mib: install.peak_mib.max(restart.peak_mib), ..restart }, 30.0)?);
+    Ok(figures)
+}

@@ -1,0 +1,164 @@
+//! One VPC with 200 subnets and 50,000 interfaces, from saved files and from EC2's paged listings.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use axum::Router;
+use serde_json::{Value, json};
+use testbed::aws::Cloud;
+use testbed::{Child, Operator, Scratch, clean_command};
+use tokio::net::TcpListener;
+
+use super::{Figure, Size};
+use crate::usage::Usage;
+
+const VPC: &str = "vpc-0123456789abcdef0";
+const CHECK: [&str; 5] = ["check", "--vpc-name", "large", "-o", "json"];
+const INTERFACES_PER_SUBNET: usize = 250;
+
+pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
+    let (subnets, scratch) = (size.of(200), Scratch::new()?);
+    let listings = [
+        ("Vpcs", vec![vpc()]),
+        ("Subnets", (0..subnets).map(subnet).collect()),
+        ("NetworkInterfaces", (0..subnets * INTERFACES_PER_SUBNET).map(interface).collect()),
+    ];
+    let mut megabytes = 0.0;
+    for (key, items) in &listings {
+        let text = format!("{:#}", json!({*key: items}));
+        megabytes += text.len() as f64 / 1e6;
+        std::fs::write(scratch.path().join(format!("{key}.json")), text)?;
+    }
+    let offline = [&CHECK[..], &["--from-dir", scratch.path().to_str().context("no UTF-8")?]].concat();
+    let usage = usage_of(binary, &offline, subnets).await?;
+    let plan = ["plan", "--zones", "a,b,c", "--region", "eu-west-1"];
+    let (calls, pages) = live_calls(binary, listings, subnets).await?;
+    Ok(vec![
+        Figure::new("Saved files, MB", megabytes),
+        Figure::cost("Offline check, s", median_seconds(binary, &offline, 5)?).at_most(1.0),
+        Figure::cost("Its peak RSS, MiB", usage.peak_mib),
+        Figure::new("Pages of interfaces", pages),
+        Figure::new("Other calls of a live check", calls - pages).at_most(15.0),
+        Figure::new(
+            "Offline plan ÷ --version",
+            median_seconds(binary, &plan, 201)? / median_seconds(binary, &["--version"], 201)?,
+        )
+        .at_most(2.0),
+    ])
+}
+
+fn median_seconds(binary: &Path, args: &[&str], runs: usize) -> Result<f64> {
+    let (home, mut times) = (Scratch::new()?, Vec::new());
+    for _ in 0..runs {
+        let began = Instant::now();
+        let status =
+            clean_command(binary, home.path()).args(args).stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+        times.push(began.elapsed().as_secs_f64());
+        ensure!(matches!(status.code(), Some(0 | 1)), "{args:?} ended with {status}");
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times[runs / 2])
+}
+
+/// As last seen before it exits.
+async fn usage_of(binary: &Path, args: &[&str], subnets: usize) -> Result<Usage> {
+    let (scratch, mut usage) = (Scratch::new()?, Usage::default());
+    let mut child = Child::spawn("vpc-planner", clean_command(binary, scratch.path()).args(args), &scratch)?;
+    while child.exit_status()?.is_none() {
+        usage = Usage::of(child.id()).unwrap_or(usage);
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    ensure!(child.log().contains(&subnet_id(subnets - 1)), "the report lacks the last subnet:\n{}", child.log_tail());
+    Ok(usage)
+}
+
+/// All calls, and those for interfaces. moto cannot hold so many, so this serves the listings and nothing else.
+async fn live_calls(binary: &Path, listings: [(&'static str, Vec<Value>); 3], subnets: usize) -> Result<(f64, f64)> {
+    let (listings, counts) = (Arc::new(listings), Arc::new([0, 0].map(AtomicUsize::new)));
+    let counted = counts.clone();
+    let answer = async move |body: String| {
+        let param = |name| form_urlencoded::parse(body.as_bytes()).find(|(key, _)| key == name).map(|it| it.1);
+        let number = |name| param(name).and_then(|it| it.parse::<usize>().ok());
+        let action = param("Action").unwrap_or_default();
+        counted[0].fetch_add(1, Ordering::Relaxed);
+        counted[1].fetch_add((action == "DescribeNetworkInterfaces").into(), Ordering::Relaxed);
+        let page = listings.iter().find(|(key, _)| action.strip_prefix("Describe") == Some(key)).map(|(key, items)| {
+            let start = number("NextToken").unwrap_or(0);
+            let end = items.len().min(start + number("MaxResults").unwrap_or(1000).min(1000));
+            let set = format!("{}Set", key.trim_end_matches('s'));
+            xml(&json!({set: items[start..end], "NextToken": (end < items.len()).then_some(end)}))
+        });
+        format!("<{action}Response>{}</{action}Response>", page.unwrap_or_default())
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let planner = Operator::new(binary).envs(Cloud::simulator().await?.env());
+    let planner = planner.env("AWS_ENDPOINT_URL", format!("http://{}", listener.local_addr()?));
+    let output = tokio::select! {
+        output = planner.output(&CHECK) => output?,
+        _ = axum::serve(listener, Router::new().fallback(answer)) => anyhow::bail!("the server has stopped"),
+    };
+    ensure!(output.stdout.contains(&subnet_id(subnets - 1)), "the report lacks the last subnet: {}", output.stderr);
+    let [calls, pages] = [0, 1].map(|n| counts[n].load(Ordering::Relaxed) as f64);
+    Ok((calls, pages))
+}
+
+/// As EC2 sends what its command line prints.
+fn xml(value: &Value) -> String {
+    match value {
+        Value::Array(items) => items.iter().map(|it| format!("<item>{}</item>", xml(it))).collect(),
+        Value::Object(fields) => {
+            let field = |(key, value): (&String, &Value)| {
+                let name = match key.as_str() {
+                    "Tags" => "tagSet".to_owned(),
+                    "Groups" => "groupSet".to_owned(),
+                    "PrivateIpAddresses" => "privateIpAddressesSet".to_owned(),
+                    _ => key[..1].to_lowercase() + &key[1..],
+                };
+                format!("<{name}>{}</{name}>", xml(value))
+            };
+            fields.iter().filter(|(_, value)| !value.is_null()).map(field).collect()
+        }
+        other => other.as_str().map_or_else(|| other.to_string(), str::to_owned),
+    }
+}
+
+fn subnet_id(n: usize) -> String {
+    format!("subnet-{n:017x}")
+}
+
+fn vpc() -> Value {
+    json!({"VpcId": VPC, "CidrBlock": "10.0.0.0/16", "State": "available", "Tags": [{"Key": "Name", "Value": "large"}]})
+}
+
+fn zone(subnet: usize) -> String {
+    format!("eu-west-1{}", ["a", "b", "c"][subnet % 3])
+}
+
+fn subnet(n: usize) -> Value {
+    json!({"SubnetId": subnet_id(n), "VpcId": VPC, "CidrBlock": format!("10.0.{n}.0/24"), "AvailabilityZone": zone(n),
+        "AvailableIpAddressCount": 1, "MapPublicIpOnLaunch": false, "State": "available",
+        "Tags": [{"Key": "kubernetes.io/role/internal-elb", "Value": "1"}]})
+}
+
+/// With the fields that EC2 gives one on an instance.
+fn interface(n: usize) -> Value {
+    let subnet = n / INTERFACES_PER_SUBNET;
+    let ip = format!("10.0.{subnet}.{}", 4 + n % INTERFACES_PER_SUBNET);
+    let dns_name = format!("ip-{}.eu-west-1.compute.internal", ip.replace('.', "-"));
+    json!({
+        "Attachment": {"AttachTime": "2026-01-01T00:00:00Z", "AttachmentId": format!("eni-attach-{n:017x}"),
+            "DeleteOnTermination": true, "DeviceIndex": 0, "NetworkCardIndex": 0, "InstanceId": format!("i-{n:017x}"),
+            "InstanceOwnerId": "123456789012", "Status": "attached"},
+        "AvailabilityZone": zone(subnet), "Description": format!("aws-K8S-i-{n:017x}"),
+        "Groups": [{"GroupId": "sg-0123456789abcdef0", "GroupName": "eks-cluster-sg-large-1234567890"}],
+        "InterfaceType": "interface", "Ipv6Addresses": [], "MacAddress": "06:18:ef:b9:a5:74",
+        "NetworkInterfaceId": format!("eni-{n:017x}"), "OwnerId": "123456789012", "PrivateDnsName": dns_name,
+        "PrivateIpAddress": ip, "PrivateIpAddresses": [{"Primary": true, "PrivateDnsName": dns_name, "PrivateIpAddress": ip}],
+        "RequesterManaged": false, "SourceDestCheck": true, "Status": "in-use", "SubnetId": subnet_id(subnet),
+        "TagSet": [{"Key": "node.k8s.amazonaws.com/instance_id", "Value": format!("i-{n:017x}")}], "VpcId": VPC,
+    })
+}

@@ -1,0 +1,259 @@
+//! Each seed picks an operator and a fault, and plays that operator's story through it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+use futures::future::try_join_all;
+use testbed::link::{Link, Mishap, Nature, Passage, STALE_FOR};
+use testbed::{Request, RunningOperator};
+use tokio::time::{sleep, timeout};
+
+use crate::replicas::Replicas;
+use crate::rig::{Rig, name_of, patiently};
+use crate::subjects::{Act, OPERATORS, Subject, with_subject};
+use crate::table;
+
+/// How long a mishap lasts in each act, unless the operator gets through it sooner.
+const SPELL: Duration = Duration::from_secs(4);
+const LONG_OUTAGE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    /// `kill -9` after every write to the backend, before its reply.
+    Crashes,
+    /// SIGSTOP after a write, and SIGCONT once another leader has finished the story.
+    FrozenLeader,
+    /// After a write. Its new watch cache is too young to resume any watch.
+    ApiServerRestart,
+    Throttling,
+    LostReplies,
+    StaleReads,
+    TruncatedReplies,
+    HtmlReplies,
+    Outage,
+    LongOutage,
+}
+
+impl Fault {
+    /// Any ten seeds in a row have all but the long outage, which every operator gets once in 200.
+    fn of(seed: u64) -> Self {
+        use Fault::*;
+        let (turn, operator) = (seed / 5, seed % 5);
+        let faults = [
+            Throttling,
+            Crashes,
+            LostReplies,
+            FrozenLeader,
+            StaleReads,
+            ApiServerRestart,
+            HtmlReplies,
+            Outage,
+            TruncatedReplies,
+        ];
+        if turn % 40 == 39 { LongOutage } else { faults[((turn + 2 * operator) % 9) as usize] }
+    }
+
+    /// With the share of requests that it strikes.
+    fn mishap(self) -> Option<(Mishap, f64)> {
+        Some(match self {
+            Self::Crashes | Self::FrozenLeader | Self::ApiServerRestart => return None,
+            Self::Throttling => (Mishap::Throttled, 0.3),
+            Self::LostReplies => (Mishap::LostReply, 0.3),
+            Self::StaleReads => (Mishap::Stale, 0.7),
+            Self::TruncatedReplies => (Mishap::Truncated, 0.3),
+            Self::HtmlReplies => (Mishap::Html, 0.3),
+            Self::Outage | Self::LongOutage => (Mishap::Down, 1.0),
+        })
+    }
+}
+
+/// What came of one seed: how often its fault struck, or nothing if it failed.
+type Outcome = (Fault, Option<usize>);
+
+pub async fn run(binaries: &[PathBuf], seeds: Range<u64>) -> Result<bool> {
+    let lane = async |binary: &PathBuf| {
+        let name = name_of(binary)?;
+        let mut outcomes = Vec::new();
+        let mut seeds = seeds.clone().filter(|seed| OPERATORS[(seed % 5) as usize] == name).peekable();
+        // What a failed seed leaves behind must not fail the next.
+        while seeds.peek().is_some() {
+            let mut rig = Rig::new(binary).await?;
+            with_subject!(&mut rig, |subject| play_until_failure(&rig, subject, &mut seeds, &mut outcomes).await);
+        }
+        anyhow::Ok(outcomes)
+    };
+    let outcomes = try_join_all(binaries.iter().map(lane)).await?.concat();
+    ensure!(!outcomes.is_empty(), "none of these seeds is for these operators");
+    let mut by_fault = BTreeMap::<_, Vec<_>>::new();
+    outcomes.iter().for_each(|(fault, strikes)| by_fault.entry(fault).or_default().push(*strikes));
+    let row = |(fault, seeds): (_, Vec<Option<usize>>)| {
+        let (strikes, failed) = (seeds.iter().flatten().sum::<usize>(), seeds.iter().filter(|it| it.is_none()).count());
+        [format!("{fault:?}"), seeds.len().to_string(), strikes.to_string(), failed.to_string()]
+    };
+    table::print(["Fault", "Seeds", "Times it struck", "Failed"], &Vec::from_iter(by_fault.into_iter().map(row)));
+    Ok(outcomes.iter().all(|(_, strikes)| strikes.is_some()))
+}
+
+async fn play_until_failure(
+    rig: &Rig,
+    mut subject: impl Subject,
+    seeds: impl Iterator<Item = u64>,
+    outcomes: &mut Vec<Outcome>,
+) {
+    for seed in seeds {
+        let (fault, began) = (Fault::of(seed), Instant::now());
+        let result = play(rig, &mut subject, seed, fault).await;
+        let heading = format!("seed {seed:>3}  {:<19}  {:<16}", rig.name, format!("{fault:?}"));
+        outcomes.push((fault, result.as_ref().ok().copied()));
+        match result {
+            Ok(strikes) => println!("{heading}  struck {strikes:>3} times  {:>3} s", began.elapsed().as_secs()),
+            Err(error) => {
+                return println!("{heading}  FAILED: {error:?}\nAgain: cargo xtask chaos --first {seed} --seeds 1");
+            }
+        }
+    }
+}
+
+async fn play(rig: &Rig, subject: &mut impl Subject, seed: u64, fault: Fault) -> Result<usize> {
+    let (mut rng, link) = (Rng::with_seed(seed), subject.link().clone());
+    let mut play = Play { rig, replicas: Replicas::start(rig).await?, link, fault, frozen: None, strikes: 0 };
+    // The last act of some stories writes nothing.
+    let worst_act = [Act::Create, Act::Disturb][rng.usize(..2)];
+    for act in Act::ALL {
+        let result = play.act(subject, act, act == worst_act, &mut rng).await;
+        result
+            .with_context(|| format!("in the act {act:?}; the leader's log ends:\n{}", play.replicas.leaders_log()))?;
+    }
+    let journal = play.link.take_journal();
+    if let Some(mut frozen) = play.frozen {
+        // The rest of a story may need no leader.
+        let _successor = play.replicas.take_leader().await?;
+        frozen.signal("CONT")?;
+        ensure!(!frozen.exit().await?.success(), "the old leader saw nothing wrong");
+        let late = play.link.take_journal().into_iter().find(|it| it.nature == Nature::Write);
+        ensure!(late.is_none(), "after it thawed: {late:?}");
+    }
+    drop(play.replicas);
+    check_writes(&journal, subject)?;
+    check_leaders(rig.take_requests()?)?;
+    Ok(play.strikes + journal.iter().filter(|it| it.mishap.is_some()).count())
+}
+
+struct Play<'r> {
+    rig: &'r Rig,
+    replicas: Replicas<'r>,
+    link: Link,
+    fault: Fault,
+    frozen: Option<RunningOperator>,
+    strikes: usize,
+}
+
+impl Play<'_> {
+    async fn act(&mut self, subject: &mut impl Subject, act: Act, is_worst: bool, rng: &mut Rng) -> Result<()> {
+        let (link, mishap) = (self.link.clone(), self.fault.mishap());
+        let holds = mishap.is_none() && (is_worst || self.fault == Fault::Crashes);
+        let mut held = holds.then(|| link.hold_writes());
+        mishap.inspect(|(mishap, share)| link.strike(*mishap, *share, rng.u64(..)));
+        if self.fault == Fault::StaleReads {
+            // Until there is a past to show.
+            sleep(STALE_FOR / 2).await;
+        }
+        subject.act(act, rng).await?;
+        if self.fault == Fault::LongOutage && is_worst {
+            sleep(LONG_OUTAGE).await;
+        }
+        let began = Instant::now();
+        let settled = async || {
+            if began.elapsed() > SPELL {
+                link.heal();
+            }
+            while let Some(receiver) = &mut held
+                && let Ok(Some(_write)) = timeout(Duration::from_millis(100), receiver.recv()).await
+            {
+                if let Err(error) = self.interrupt().await {
+                    return Ok(Err(error));
+                }
+                held.take_if(|_| self.fault != Fault::Crashes);
+            }
+            if let Err(error) = self.replicas.tend().await {
+                return Ok(Err(error));
+            }
+            subject.verify().await.map(Ok)
+        };
+        let result = patiently("the backend to match what was asked", settled).await;
+        link.heal();
+        result?
+    }
+
+    async fn interrupt(&mut self) -> Result<()> {
+        self.strikes += 1;
+        ensure!(self.strikes < 500, "every new leader writes, and none gets anywhere");
+        match self.fault {
+            Fault::ApiServerRestart => self.rig.cluster.restart_api_server().await,
+            Fault::FrozenLeader => self.frozen.insert(self.replicas.take_leader().await?).signal("STOP"),
+            _ => {
+                drop(self.replicas.take_leader().await?);
+                self.replicas.expire_lease().await
+            }
+        }
+    }
+}
+
+fn check_writes(journal: &[Passage], subject: &impl Subject) -> Result<()> {
+    let mut writes = journal.iter().filter(|it| it.nature == Nature::Write).peekable();
+    ensure!(writes.peek().is_some(), "the journal has no write, so it proves nothing");
+    let foreign = writes.find(|it| subject.is_foreign(&it.text));
+    ensure!(foreign.is_none(), "a write to what is someone else's: {foreign:?}");
+    Ok(())
+}
+
+/// In the API server's audit log, only the process that last wrote the Lease may write anything else.
+fn check_leaders(mut requests: Vec<Request>) -> Result<()> {
+    requests.sort_by_key(|it| it.at);
+    let mut leader = None;
+    for request in requests.iter().filter(|it| it.is_write()) {
+        ensure!(!request.credential.is_empty(), "the audit log does not say who sent {request:?}");
+        if request.resource != "leases" {
+            ensure!(leader == Some(&request.credential), "{request:?} came while {leader:?} held the Lease");
+        } else if request.status < 300 {
+            leader = Some(&request.credential);
+        }
+    }
+    ensure!(leader.is_some(), "the audit log shows no leader");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use k8s_openapi::jiff::Timestamp;
+
+    use super::*;
+
+    #[test]
+    fn two_hundred_seeds_give_every_operator_every_fault() {
+        assert_eq!(BTreeSet::from_iter((0..200).map(|seed| (seed % 5, Fault::of(seed)))).len(), 50);
+        assert_eq!(BTreeSet::from_iter((0..10).map(Fault::of)).len(), 9);
+    }
+
+    #[test]
+    fn a_write_by_a_former_leader_is_caught() {
+        let log = |writes: &[(&str, &str, u64)]| {
+            let request = |(second, (credential, resource, status)): (i64, &(&str, &str, u64))| Request {
+                at: Timestamp::from_second(second).unwrap(),
+                credential: credential.to_string(),
+                verb: "update".into(),
+                resource: resource.to_string(),
+                status: *status,
+            };
+            check_leaders((0..).zip(writes).map(request).collect())
+        };
+        assert!(log(&[("a", "leases", 200), ("b", "leases", 409), ("a", "events", 200)]).is_ok());
+        assert!(log(&[("a", "leases", 200), ("b", "leases", 200), ("a", "events", 200)]).is_err());
+    }
+}

@@ -1,0 +1,59 @@
+//! Plays a Deployment of two replicas.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use testbed::{RunningOperator, eventually};
+
+use crate::rig::{Rig, patch};
+
+const COUNT: usize = 2;
+
+pub struct Replicas<'r> {
+    rig: &'r Rig,
+    running: Vec<RunningOperator>,
+}
+
+fn has_led(replica: &RunningOperator) -> bool {
+    replica.log().contains(r#""message":"leading""#)
+}
+
+impl<'r> Replicas<'r> {
+    pub async fn start(rig: &'r Rig) -> Result<Self> {
+        let mut replicas = Self { rig, running: Vec::new() };
+        replicas.expire_lease().await?;
+        replicas.tend().await?;
+        Ok(replicas)
+    }
+
+    /// Replaces those that have gone. A lost Lease is the only good reason to exit.
+    pub async fn tend(&mut self) -> Result<()> {
+        let exited: Vec<_> = self.running.extract_if(.., RunningOperator::has_exited).collect();
+        for log in exited.iter().map(RunningOperator::log_tail) {
+            ensure!(log.contains("lost the Lease"), "a replica has died:\n{log}");
+        }
+        while self.running.len() < COUNT {
+            self.running.push(self.rig.start(&["--leader-elect"]).await?);
+        }
+        Ok(())
+    }
+
+    /// Dropping it is `kill -9`.
+    pub async fn take_leader(&mut self) -> Result<RunningOperator> {
+        let find = async || self.running.iter().position(has_led).context("there is none");
+        let leader = eventually("a leader", find).await?;
+        Ok(self.running.remove(leader))
+    }
+
+    /// Spares the wait for the Lease of a holder that is known to be dead.
+    pub async fn expire_lease(&self) -> Result<()> {
+        let leases = self.rig.cluster.api("coordination.k8s.io/v1", "Lease", Some(&self.rig.name));
+        for name in leases.list(&Default::default()).await?.into_iter().filter_map(|it| it.metadata.name) {
+            patch(&leases, &name, json!({"spec": {"holderIdentity": ""}})).await?;
+        }
+        Ok(())
+    }
+
+    pub fn leaders_log(&self) -> String {
+        self.running.iter().filter(|it| has_led(it)).map(RunningOperator::log_tail).collect()
+    }
+}

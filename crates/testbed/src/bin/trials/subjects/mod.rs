@@ -1,0 +1,78 @@
+//! Each operator's backend, a short story to play on it, and a checker that asks the operator nothing.
+
+pub mod aci;
+pub mod egressip;
+pub mod ncp;
+pub mod nlb;
+pub mod vpc;
+
+use anyhow::Result;
+use fastrand::Rng;
+use testbed::link::Link;
+
+/// Seed N is for the Nth of these, counting round.
+pub const OPERATORS: [&str; 5] = [nlb::NAME, egressip::NAME, aci::NAME, ncp::NAME, vpc::NAME];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Act {
+    /// A few objects with new names.
+    Create,
+    /// Edits, drift and failures.
+    Disturb,
+    /// All of them, which must leave nothing behind.
+    Remove,
+}
+
+impl Act {
+    pub const ALL: [Self; 3] = [Self::Create, Self::Disturb, Self::Remove];
+}
+
+pub trait Subject {
+    fn link(&self) -> &Link;
+
+    /// Does not wait for the operator.
+    async fn act(&mut self, act: Act, rng: &mut Rng) -> Result<()>;
+
+    /// Fails unless the backend holds exactly what was asked for, and what was there before.
+    async fn verify(&mut self) -> Result<()>;
+
+    /// Whether a write, as the link's journal has it, touches what is someone else's.
+    fn is_foreign(&self, write: &str) -> bool;
+}
+
+fn new_names(rng: &mut Rng) -> Vec<String> {
+    (0..rng.usize(2..=4)).map(|_| format!("t{:08x}", rng.u32(..))).collect()
+}
+
+/// Sets up the backend of a rig's operator, with quick drift checks, and evaluates an expression for it.
+macro_rules! with_subject {
+    ($rig:expr, |$subject:ident| $body:expr) => {{
+        use $crate::subjects::{aci, egressip, ncp, nlb, vpc};
+        let rig: &mut $crate::rig::Rig = $rig;
+        rig.configure(|it| it.env("RESYNC_INTERVAL", "1s").env("API_RATE_LIMIT", "80"));
+        match rig.name.as_str() {
+            nlb::NAME => {
+                let $subject = nlb::Story::new(rig).await?;
+                $body
+            }
+            egressip::NAME => {
+                let $subject = egressip::Story::new(rig).await?;
+                $body
+            }
+            aci::NAME => {
+                let $subject = aci::Story::new(rig).await?;
+                $body
+            }
+            ncp::NAME => {
+                let $subject = ncp::Story::new(rig).await?;
+                $body
+            }
+            vpc::NAME => {
+                let $subject = vpc::Story::new(rig).await?;
+                $body
+            }
+            name => anyhow::bail!("{name} has no story"),
+        }
+    }};
+}
+pub(crate) use with_subject;

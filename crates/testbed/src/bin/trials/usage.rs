@@ -1,0 +1,29 @@
+//! What Linux says that a process has used.
+
+use anyhow::{Context, Result};
+
+/// `/proc` counts in these on every architecture that we build for.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// `VmHWM`
+    pub peak_mib: f64,
+    /// `RssAnon`
+    pub anonymous_mib: f64,
+    pub cpu_seconds: f64,
+}
+
+impl Usage {
+    pub fn of(id: u32) -> Result<Self> {
+        let status = std::fs::read_to_string(format!("/proc/{id}/status"))?;
+        let mib = |key: &str| {
+            let kib = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next());
+            anyhow::Ok(kib.with_context(|| format!("process {id} has no {key}"))?.parse::<f64>()? / 1024.0)
+        };
+        let stat = std::fs::read_to_string(format!("/proc/{id}/stat"))?;
+        let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        let ticks = after_name.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+        Ok(Self { peak_mib: mib("VmHWM:")?, anonymous_mib: mib("RssAnon:")?, cpu_seconds: ticks / TICKS_PER_SECOND })
+    }
+}
