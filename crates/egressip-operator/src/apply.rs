@@ -25,7 +25,7 @@ use crate::tracker::{Answer, Tracker};
 pub const KUBERNETES_WRITERS: usize = 16;
 const EC2_WRITERS: usize = 8;
 /// Calls that have not begun by then are left to the next pass, so that the request budget holds up nothing else.
-const EC2_SLICE: Duration = Duration::from_millis(500);
+const EC2_SLICE: Duration = Duration::from_secs(1);
 
 /// What a write is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -74,6 +74,11 @@ impl Cluster {
         Ok(Self { client: client(&plane.admin_kubeconfig).await?, plane })
     }
 
+    /// A handle with the rights of a ServiceAccount.
+    pub async fn as_account(&self, namespace: &str, service_account: &str) -> Result<Self> {
+        Ok(Self { client: client(&self.kubeconfig_of(namespace, service_account).await?).await?, ..self.clone() })
+    }
+
     /// Kills the API server, which breaks every watch, and starts it again.
     pub async fn restart_api_server(&self) -> Result<()> {
         let (child, command) = &mut *self.plane.api_server.lock().await;

@@ -14,7 +14,7 @@ pub struct Rig {
     pub name: String,
     pub cluster: Cluster,
     pub operator: Operator,
-    account: String,
+    pub account: String,
     place_in_audit_log: RefCell<u64>,
 }
 

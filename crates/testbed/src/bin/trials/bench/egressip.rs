@@ -11,7 +11,7 @@ use testbed::{Request, RunningOperator};
 use tokio::time::sleep;
 
 use super::{Figure, Size, flood, memory, writes};
-use crate::rig::{Rig, each, patiently};
+use crate::rig::{Rig, each, patch, patiently};
 use crate::subjects::egressip::{ADDRESSES, backend, namespace};
 use crate::usage::Usage;
 
@@ -34,23 +34,16 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
         Ok(())
     })
     .await?;
-    let began = Instant::now();
-    each(count, async |n| openshift.patch("NetNamespace", &format!("team-{n}"), json!({"netid": 2})).await).await?;
-    let write_rate = count as f64 / began.elapsed().as_secs_f64();
 
     let began = Timestamp::now();
     let running = rig.start(&[]).await?;
     let run = Run { rig, openshift: &openshift, running: &running, addresses: count * SUBNETS };
     let made = run.settle(&[]).await?;
-    let (assigns, took) = (writes(&openshift.cloud.link.take_journal()), seconds_to_last(began, &made)?);
-    let floor = ((assigns - EC2_BUCKET.0) / EC2_BUCKET.1).max(made.len() as f64 / write_rate);
+    let (assigns, cold_start) = (writes(&openshift.cloud.link.take_journal()), seconds_to_last(began, &made)?);
     let mut figures = vec![
         Figure::cost("Assign calls of a cold start", assigns).at_most(600.0),
         Figure::cost("Its writes to Kubernetes", made.len() as f64),
         Figure::cost("Its CPU, s", Usage::of(running.id())?.cpu_seconds),
-        Figure::new("Its time, s", took),
-        Figure::new("Its floor, s", floor),
-        Figure::new("Time ÷ floor", took / floor).at_most(1.5),
         Figure::cost("Calls of an idle drift check", run.idle_calls().await?).at_most(15.0),
     ];
     let (moved, took) = run.fail_a_full_node(&workers[..workers.len() / SUBNETS], count).await?;
@@ -76,7 +69,25 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
         };
         figures.push(flood(rig, bad, ask).await?);
     }
+    drop(running);
+    let floor = ((assigns - EC2_BUCKET.0) / EC2_BUCKET.1).max(made.len() as f64 / write_rate(rig, &openshift).await?);
+    let ratio = Figure::new("Time ÷ floor", cold_start / floor).at_most(1.5);
+    figures.splice(3..3, [Figure::new("Its time, s", cold_start), Figure::new("Its floor, s", floor), ratio]);
     Ok(figures)
+}
+
+/// Writes per second that the API server takes from the operator's ServiceAccount, at best, with nothing else to do.
+async fn write_rate(rig: &Rig, openshift: &OpenShift) -> Result<f64> {
+    let records =
+        rig.cluster.as_account(&rig.name, &rig.account).await?.api("fairlead.dev/v1alpha1", "EgressAddress", None);
+    let (ips, mut best): (Vec<_>, _) = (openshift.secondaries().await?.into_keys().take(1000).collect(), 0.0);
+    for round in ["1", "2", "3"] {
+        let began = Instant::now();
+        each(ips.len(), async |n| patch(&records, &ips[n], json!({"metadata": {"labels": {"round": round}}})).await)
+            .await?;
+        best = (ips.len() as f64 / began.elapsed().as_secs_f64()).max(best);
+    }
+    Ok(best)
 }
 
 fn seconds_to_last<'r>(began: Timestamp, requests: impl IntoIterator<Item = &'r Request>) -> Result<f64> {
