@@ -63,6 +63,8 @@ pub struct Passage {
 
 /// A write that has taken effect. Its reply waits until this is dropped, and no other write arrives.
 pub struct HeldWrite {
+    /// As in the journal.
+    pub text: String,
     _gate: OwnedMutexGuard<()>,
 }
 
@@ -154,7 +156,7 @@ async fn carry(State((link, dialect)): State<(Link, Dialect)>, request: Request,
                 return page(503);
             };
             let reply = deliver(parts).await;
-            drop(holder.send(HeldWrite { _gate }));
+            drop(holder.send(HeldWrite { text: text.clone(), _gate }));
             drop(link.gate.lock().await);
             reply
         }

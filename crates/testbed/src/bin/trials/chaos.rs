@@ -1,6 +1,6 @@
 //! Each seed picks an operator and a fault, and plays that operator's story through it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::future::try_join_all;
+use k8s_openapi::jiff::Timestamp;
 use testbed::link::{Link, Mishap, Nature, Passage, STALE_FOR};
 use testbed::{Request, RunningOperator};
 use tokio::time::{sleep, timeout};
@@ -23,7 +24,7 @@ const LONG_OUTAGE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
-    /// `kill -9` after every write to the backend, before its reply.
+    /// `kill -9` after every write to the backend, before its reply. The same write gets through the second time.
     Crashes,
     /// SIGSTOP after a write, and SIGCONT once another leader has finished the story.
     FrozenLeader,
@@ -119,7 +120,7 @@ async fn play_until_failure(
 }
 
 async fn play(rig: &Rig, subject: &mut impl Subject, seed: u64, fault: Fault) -> Result<usize> {
-    let (mut rng, link) = (Rng::with_seed(seed), subject.link().clone());
+    let (mut rng, link, began) = (Rng::with_seed(seed), subject.link().clone(), Timestamp::now());
     let mut play = Play { rig, replicas: Replicas::start(rig).await?, link, fault, frozen: None, strikes: 0 };
     // The last act of some stories writes nothing.
     let worst_act = [Act::Create, Act::Disturb][rng.usize(..2)];
@@ -139,7 +140,8 @@ async fn play(rig: &Rig, subject: &mut impl Subject, seed: u64, fault: Fault) ->
     }
     drop(play.replicas);
     check_writes(&journal, subject)?;
-    check_leaders(rig.take_requests()?)?;
+    // A request that the last seed's end cut off is logged late.
+    check_leaders(rig.take_requests()?.into_iter().filter(|it| it.at >= began).collect())?;
     Ok(play.strikes + journal.iter().filter(|it| it.mishap.is_some()).count())
 }
 
@@ -166,15 +168,17 @@ impl Play<'_> {
         if self.fault == Fault::LongOutage && is_worst {
             sleep(LONG_OUTAGE).await;
         }
-        let began = Instant::now();
+        let (began, mut interrupted) = (Instant::now(), BTreeSet::new());
         let settled = async || {
             if began.elapsed() > SPELL {
                 link.heal();
             }
             while let Some(receiver) = &mut held
-                && let Ok(Some(_write)) = timeout(Duration::from_millis(100), receiver.recv()).await
+                && let Ok(Some(write)) = timeout(Duration::from_millis(100), receiver.recv()).await
             {
-                if let Err(error) = self.interrupt().await {
+                if interrupted.insert(write.text.clone())
+                    && let Err(error) = self.interrupt().await
+                {
                     return Ok(Err(error));
                 }
                 held.take_if(|_| self.fault != Fault::Crashes);
@@ -229,10 +233,6 @@ fn check_leaders(mut requests: Vec<Request>) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
-    use k8s_openapi::jiff::Timestamp;
-
     use super::*;
 
     #[test]
