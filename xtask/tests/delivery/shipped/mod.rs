@@ -90,6 +90,9 @@ async fn vpc_planner_installs_from_git() -> Result<()> {
         std::env::vars().filter(|(name, _)| !name.starts_with("CARGO_PKG_") && !name.starts_with("CARGO_MANIFEST_")),
     );
     cargo.args(["install", "--locked", "--debug", "--git", &format!("file://{}", root.display()), "vpc-planner"]);
+    // Cargo trusts its own checkouts never to change, and would link the kit of an earlier commit.
+    let clean = ["clean", "--package", "operator-kit", "--target-dir"];
+    succeed(Command::new(env!("CARGO")).current_dir(&root).args(clean).arg(target))?;
     succeed(cargo.current_dir(scratch.path()).arg("--root").arg(scratch.path()).arg("--target-dir").arg(target))?;
     let binary = scratch.path().join("bin/vpc-planner");
     let script = run(scratch.path(), &binary, &["completions", "bash"], "").await?.success()?;
