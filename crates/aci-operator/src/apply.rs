@@ -7,7 +7,7 @@ use kube::Api;
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams, Preconditions,
 };
-use operator_kit::cluster::{self, KubeError, KubeErrorKind};
+use operator_kit::cluster::{self, KubeError};
 use operator_kit::rest::{RestError, RestErrorKind};
 use serde_json::{Value, json};
 
@@ -34,8 +34,7 @@ impl From<Finding> for Failure {
 
 impl From<KubeError> for Failure {
     fn from(error: KubeError) -> Self {
-        let is_outdated = matches!(error.kind, KubeErrorKind::Conflict | KubeErrorKind::NotFound);
-        if is_outdated { Self::Outdated(error.into()) } else { Self::Failed(error.into()) }
+        if error.is_outdated() { Self::Outdated(error.into()) } else { Self::Failed(error.into()) }
     }
 }
 

@@ -5,10 +5,11 @@ use std::fmt;
 
 use k8s_openapi::api::core::v1::{self as core, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::{ApiResource, DynamicObject};
-use kube::{Api, Client, Resource as _, ResourceExt};
+use kube::api::DynamicObject;
+use kube::{Api, Client, CustomResourceExt, ResourceExt};
 use operator_kit::cluster::{self, KubeError, is_older};
 use operator_kit::controls::Controls;
+use operator_kit::events;
 use operator_kit::flags::switch;
 use serde::{Deserialize, Serialize};
 
@@ -53,11 +54,7 @@ pub struct Resource {
 
 impl Resource {
     pub fn api(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
-        let (client, resource) = (client.clone(), ApiResource::erase::<AciNamespace>(&()));
-        match namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        }
+        cluster::api(client, namespace, &AciNamespace::api_resource())
     }
 
     pub fn has_finalizer(&self) -> bool {
@@ -79,14 +76,7 @@ impl Resource {
     }
 
     pub fn reference(&self) -> ObjectReference {
-        ObjectReference {
-            api_version: Some(AciNamespace::api_version(&()).into()),
-            kind: Some(AciNamespace::kind(&()).into()),
-            name: Some(self.key.name.clone()),
-            namespace: Some(self.key.namespace.clone()),
-            uid: Some(self.uid.clone()),
-            ..ObjectReference::default()
-        }
+        events::subject(AciNamespace::api_resource(), Some(&self.key.namespace), &self.key.name, &self.uid)
     }
 }
 

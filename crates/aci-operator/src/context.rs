@@ -24,7 +24,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(flags: Flags, client: Client, metrics: Metrics) -> Self {
-        let own_namespace = flags.common.leader_election_namespace.as_deref().unwrap_or(client.default_namespace());
+        let own_namespace = flags.common.own_namespace(&client);
         Self {
             policy: Policy {
                 adopt_from: flags.adopt_from.0.clone(),

@@ -9,9 +9,12 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1 as core;
-use kube::runtime::watcher::Event;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::Config;
 use kube::{Api, ResourceExt};
-use operator_kit::process::Readiness;
+use operator_kit::cli::Exit;
+use operator_kit::cluster::News;
+use operator_kit::process::{Process, Readiness};
 use operator_kit::queue::WorkQueue;
 use operator_kit::{backoff, cluster};
 use tokio::sync::{Notify, watch};
@@ -20,15 +23,17 @@ use tokio::time::{sleep, timeout};
 use crate::apic::Hint;
 use crate::cluster::{Cluster, Key, Namespace, Resource};
 use crate::context::Context;
+use crate::flags::Flags;
 use crate::names::EpgDn;
 use crate::observe::{Link, Picture};
 use crate::reconcile::{self, Memory};
 
+pub const LEASE: &str = "aci-operator.fairlead.dev";
 const WORKERS: usize = 8;
 /// One change on the APIC is announced object by object.
 const HINTS_GATHER: Duration = Duration::from_millis(50);
 /// Beyond so many changed EPGs, a listing is cheaper than reading each.
-const MOST_HINTS: usize = 20;
+const MAX_HINTS: usize = 20;
 /// Listings that hints ask for are at least this far apart.
 const LISTINGS_APART: Duration = Duration::from_millis(500);
 
@@ -49,7 +54,15 @@ struct Controller<'c> {
     hinted: Notify,
 }
 
-pub async fn run(cx: &Context, readiness: &Readiness) {
+pub async fn run(flags: Flags) -> anyhow::Result<Exit> {
+    let process = Process::start(&flags.common, |_| {}).await?;
+    let cx = Context::new(flags, process.client.clone(), process.metrics.clone());
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
+    process.run(LEASE, async || control(&cx, &process.readiness).await).await?;
+    Ok(Exit::Clean)
+}
+
+async fn control(cx: &Context, readiness: &Readiness) {
     let controller = Controller {
         picture: Picture::new(cx, Cluster::default()),
         readiness,
@@ -75,20 +88,20 @@ pub async fn run(cx: &Context, readiness: &Readiness) {
 
 impl Controller<'_> {
     async fn watch_resources(&self) {
-        let mut events = pin!(cluster::watch(Resource::api(&self.picture.cx.client, None), "AciNamespaces".into()));
-        let mut listed = Cluster::default();
-        while let Some(event) = events.next().await {
+        let api = Resource::api(&self.picture.cx.client, None);
+        let gather = |listed: &mut Cluster, object: DynamicObject| listed.keep_resource(object.into());
+        let mut all_news = pin!(cluster::follow(api, Config::default(), "AciNamespaces".into(), gather));
+        while let Some(news) = all_news.next().await {
             let cluster = || self.picture.cluster.borrow_mut();
-            match event {
-                None => self.set_synced(&self.has_resources, false),
-                Some(Event::Init) => listed.resources.clear(),
-                Some(Event::InitApply(object)) => listed.keep_resource(object.into()),
-                Some(Event::InitDone) => {
-                    cluster().resources = std::mem::take(&mut listed.resources);
+            match news {
+                News::Listing => {}
+                News::Broken => self.set_synced(&self.has_resources, false),
+                News::Listed(listed) => {
+                    cluster().resources = listed.resources;
                     self.memories.borrow_mut().retain(|key, _| cluster().resources.contains_key(key));
                     self.set_synced(&self.has_resources, true);
                 }
-                Some(Event::Apply(object)) => {
+                News::Applied(object) => {
                     let resource = Resource::from(object);
                     let is_nudged =
                         cluster().resources.get(&resource.key).is_some_and(|it| it.controls != resource.controls);
@@ -101,7 +114,7 @@ impl Controller<'_> {
                         cluster().keep_resource(resource);
                     }
                 }
-                Some(Event::Delete(object)) => {
+                News::Deleted(object) => {
                     let Resource { key, uid, .. } = object.into();
                     cluster().resources.extract_if(&key..=&key, |_, known| known.uid == uid).for_each(drop);
                     self.memories.borrow_mut().remove(&key);
@@ -113,23 +126,22 @@ impl Controller<'_> {
 
     async fn watch_namespaces(&self) {
         let api = Api::<core::Namespace>::all(self.picture.cx.client.clone());
-        let mut events = pin!(cluster::watch(api, "Namespaces".into()));
-        let mut listed = Cluster::default();
-        while let Some(event) = events.next().await {
+        let gather = |listed: &mut Cluster, object: core::Namespace| listed.keep_namespace(object.into());
+        let mut all_news = pin!(cluster::follow(api, Config::default(), "Namespaces".into(), gather));
+        while let Some(news) = all_news.next().await {
             let cluster = || self.picture.cluster.borrow_mut();
-            match event {
-                None => self.set_synced(&self.has_namespaces, false),
-                Some(Event::Init) => listed.namespaces.clear(),
-                Some(Event::InitApply(object)) => listed.keep_namespace(object.into()),
-                Some(Event::InitDone) => {
-                    cluster().namespaces = std::mem::take(&mut listed.namespaces);
+            match news {
+                News::Listing => {}
+                News::Broken => self.set_synced(&self.has_namespaces, false),
+                News::Listed(listed) => {
+                    cluster().namespaces = listed.namespaces;
                     self.set_synced(&self.has_namespaces, true);
                 }
-                Some(Event::Apply(object)) => {
+                News::Applied(object) => {
                     self.queue.changed(object.name_any());
                     cluster().keep_namespace(object.into());
                 }
-                Some(Event::Delete(object)) => {
+                News::Deleted(object) => {
                     let Namespace { name, uid, .. } = object.into();
                     cluster()
                         .namespaces
@@ -197,22 +209,21 @@ impl Controller<'_> {
                 std::mem::replace(old, link).as_ref().map(Rc::as_ptr) != old.as_ref().map(Rc::as_ptr)
             });
             self.queue_unsettled(|_| true);
-            match result {
+            let wait = match result {
                 Ok(()) => {
                     failures = 0;
                     cx.metrics.swept(began.elapsed());
-                    let _asked_or_due =
-                        timeout(interval.saturating_sub(began.elapsed()), self.list_now.notified()).await;
-                    sleep(LISTINGS_APART.min(interval).saturating_sub(began.elapsed())).await;
+                    interval.saturating_sub(began.elapsed())
                 }
                 Err(finding) => {
                     failures += 1;
                     cx.metrics.sweep_failed(finding.reason.name());
                     tracing::warn!(reason = finding.reason.name(), "nothing is changed on the APIC: {finding}");
-                    let _asked_or_due = timeout(backoff::delay(failures), self.list_now.notified()).await;
-                    sleep(LISTINGS_APART.min(interval).saturating_sub(began.elapsed())).await;
+                    backoff::delay(failures)
                 }
-            }
+            };
+            let _asked_or_due = timeout(wait, self.list_now.notified()).await;
+            sleep(LISTINGS_APART.min(interval).saturating_sub(began.elapsed())).await;
         }
     }
 
@@ -263,7 +274,7 @@ impl Controller<'_> {
             let mut hints = self.hints.take();
             hints.retain(|dn, _| self.picture.cluster.borrow().resources.values().any(|it| concerns(dn, it)));
             let reads = hints.iter().map(|(dn, heard_at)| self.picture.read_epg(dn, *heard_at));
-            if hints.len() > MOST_HINTS || join_all(reads).await.iter().any(Result::is_err) {
+            if hints.len() > MAX_HINTS || join_all(reads).await.iter().any(Result::is_err) {
                 self.list_now.notify_one();
             }
             self.queue_unsettled(|resource| hints.keys().any(|dn| concerns(dn, resource)));

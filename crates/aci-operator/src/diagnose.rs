@@ -25,7 +25,7 @@ const NAMESPACE: &str = "Namespace";
 
 impl Operator for Flags {
     type Resource = AciNamespace;
-    const LEASE: &'static str = crate::LEASE;
+    const LEASE: &'static str = crate::controller::LEASE;
     const MANIFESTS: &'static str = include_str!("../../../manifests/aci-operator/base/operator.yaml");
 
     fn common(&self) -> &CommonFlags {

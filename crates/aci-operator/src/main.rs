@@ -30,13 +30,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use operator_kit::care;
 use operator_kit::cli::{self, Exit, OutputFlag};
-use operator_kit::logging;
-use operator_kit::process::Process;
 
-use crate::context::Context;
 use crate::flags::Flags;
-
-const LEASE: &str = "aci-operator.fairlead.dev";
 
 #[derive(Parser)]
 #[command(version, about, long_about = None, after_help = cli::EXIT_HELP)]
@@ -61,21 +56,13 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, flags } = cli::parse(flags::DEFAULTS);
-    logging::init(env!("CARGO_CRATE_NAME"), flags.common.log_format, flags.common.log_level);
+    flags.common.start_logging(env!("CARGO_CRATE_NAME"));
     cli::execute(async {
         match command.unwrap_or(Command::Run) {
-            Command::Run => run(flags.checked()?).await,
+            Command::Run => controller::run(flags.checked()?).await,
             Command::Plan(OutputFlag { output }) => preview::print(flags.checked()?, output).await,
             Command::Care(command) => command.run(&flags.checked()?).await,
             Command::Crds => cli::print_crd::<resource::AciNamespace>().map(|()| Exit::Clean),
         }
     })
-}
-
-async fn run(flags: Flags) -> anyhow::Result<Exit> {
-    let process = Process::start(&flags.common, |_| {}).await?;
-    let cx = Context::new(flags, process.client.clone(), process.metrics.clone());
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
-    process.run(LEASE, async || controller::run(&cx, &process.readiness).await).await?;
-    Ok(Exit::Clean)
 }

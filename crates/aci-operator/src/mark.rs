@@ -1,5 +1,6 @@
 //! Who an object on the fabric belongs to, as its `annotation` says.
 
+use operator_kit::text;
 use rsa::sha2::{Digest, Sha256};
 
 use crate::names::Name;
@@ -39,7 +40,7 @@ impl ClusterId {
         if name.len() <= LONGEST {
             return Self(name.to_owned());
         }
-        let digest: String = Sha256::digest(name).iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+        let digest = text::hex(&Sha256::digest(name)[..4]);
         Self(format!("{}-{digest}", &name[..LONGEST - 9]))
     }
 

@@ -8,8 +8,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Namespace;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{Api, CustomResourceExt};
+use kube::Api;
 use operator_kit::cluster::{self, KubeError, KubeErrorKind};
 use operator_kit::rest::Trust;
 use operator_kit::text;
@@ -196,10 +195,7 @@ impl<'c> Picture<'c> {
         Ok(())
     }
 
-    /// Deleting a CRD marks it first and its resources after, so this read never comes too early.
     pub async fn is_crd_deleted(&self) -> Result<bool, KubeError> {
-        let api = Api::<CustomResourceDefinition>::all(self.cx.client.clone());
-        let crd = cluster::find("read the CRD", api.get_metadata(AciNamespace::crd_name())).await?;
-        Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
+        cluster::is_crd_deleted::<AciNamespace>(&self.cx.client).await
     }
 }

@@ -2,7 +2,7 @@
 
 use operator_kit::cli::{self, Exit, Output};
 use operator_kit::cluster;
-use operator_kit::predecessor::Predecessor;
+use operator_kit::preview::Findings;
 use serde::Serialize;
 
 use crate::change::Change;
@@ -12,12 +12,12 @@ use crate::flags::Flags;
 use crate::observe::{Picture, Premises};
 
 /// The JSON output. Programs depend on these names.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Serialize)]
 struct Preview {
     tenant: String,
     resources: usize,
     changes: Vec<PlannedChange>,
-    findings: Vec<PlannedFinding>,
+    findings: Findings,
 }
 
 #[derive(Debug, Serialize)]
@@ -27,24 +27,13 @@ struct PlannedChange {
     change: String,
 }
 
-#[derive(Debug, Serialize)]
-struct PlannedFinding {
-    /// `None` concerns them all.
-    resource: Option<String>,
-    reason: &'static str,
-    message: String,
-    blocking: bool,
-}
-
 pub async fn print(flags: Flags, output: Output) -> anyhow::Result<Exit> {
     let client = cluster::connect(&flags.common).await?;
     let cx = Context::for_command(flags, client);
     let mut preview = Preview::of(&Picture::new(&cx, Cluster::list(&cx.client).await?)).await?;
-    if let Some(message) = Predecessor::new(cx.client.clone(), cx.flags.common.predecessor.clone()).objection().await? {
-        preview.findings.push(PlannedFinding { resource: None, reason: "PredecessorRunning", message, blocking: true });
-    }
+    preview.findings.add_predecessor(&cx.client, &cx.flags.common).await?;
     output.print(&preview, Preview::table)?;
-    Ok(if preview.changes.is_empty() && preview.blocked() == 0 { Exit::Clean } else { Exit::Pending })
+    Ok(preview.findings.exit(preview.changes.len()))
 }
 
 impl Preview {
@@ -52,7 +41,8 @@ impl Preview {
         picture.list().await?;
         let resources: Vec<_> = picture.cluster.borrow().resources.values().cloned().collect();
         let tenant = picture.link()?.settings.site.tenant.to_string();
-        let mut preview = Self { tenant, resources: resources.len(), ..Self::default() };
+        let findings = Findings::of_each("resource", "all resources");
+        let mut preview = Self { tenant, resources: resources.len(), changes: Vec::new(), findings };
         let is_crd_deleted = resources.iter().any(|it| it.is_deleted) && picture.is_crd_deleted().await?;
         let mut room = None;
         for resource in &resources {
@@ -73,34 +63,19 @@ impl Preview {
                 object: it.object,
                 change: it.change,
             }));
-            preview.findings.extend(plan.findings.into_iter().map(|finding| PlannedFinding {
-                resource: Some(key.clone()),
-                reason: finding.reason.name(),
-                blocking: finding.blocks(),
-                message: finding.message,
-            }));
+            preview.findings.add(Some(&key), plan.findings);
         }
         Ok(preview)
     }
 
-    fn blocked(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.blocking).count()
-    }
-
     fn table(&self) -> String {
         let changes = self.changes.iter().map(|it| [it.resource.clone(), it.object.clone(), it.change.clone()]);
-        let findings = self.findings.iter().map(|it| {
-            (
-                it.blocking,
-                format!("{}: {}: {}", it.resource.as_deref().unwrap_or("all resources"), it.reason, it.message),
-            )
-        });
         let Self { tenant, resources, .. } = self;
         let summary = format!(
             "Tenant: {tenant}, resources: {resources}, changes: {}, blocked: {}",
             self.changes.len(),
-            self.blocked()
+            self.findings.blocked()
         );
-        cli::plan_text(["RESOURCE", "OBJECT", "CHANGE"], changes, findings, summary)
+        cli::plan_text(["resource", "object", "change"], changes, self.findings.lines(), summary)
     }
 }

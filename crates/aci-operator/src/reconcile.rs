@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use operator_kit::controls::Controls;
 use operator_kit::metrics::CountedObject;
+use operator_kit::preview::Rehearsal;
 
 use crate::apply::{self, Failure};
 use crate::change::Change;
@@ -17,7 +18,7 @@ use crate::report;
 use crate::resource::Record;
 
 /// A pass needs about five. More mean that something keeps undoing our work.
-const MOST_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 12;
 /// A burst of new resources shares one reading of the targets.
 const TARGETS_LAST: Duration = Duration::from_secs(1);
 
@@ -27,7 +28,7 @@ pub struct Memory {
     /// Passes in a row that a failed call has ended.
     pub failures: u32,
     /// What was last logged where no status could hold it.
-    logged: Vec<String>,
+    logged: Rehearsal,
     /// As the last pass saw them.
     controls: Option<Controls>,
     _counted: Option<CountedObject>,
@@ -86,7 +87,7 @@ impl Pass<'_, '_> {
     async fn run(&mut self) -> Result<Vec<Finding>, Finding> {
         let mut last =
             Finding::new(Reason::KubernetesUnavailable, "something keeps changing it, so its pass was given up");
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             match self.round().await {
                 Ok(Some(findings)) => return Ok(findings),
                 Ok(None) => {}
@@ -118,7 +119,7 @@ impl Pass<'_, '_> {
         if picture.cx.flags.common.dry_run {
             let changes = plan.changes.iter().flat_map(|change| change.summaries(&self.key.name, resource.record()));
             let changes = changes.map(|it| format!("dry run: {}: {}", it.object, it.change));
-            self.log(changes.chain(plan.findings.iter().map(ToString::to_string)).collect());
+            self.log(changes.chain(plan.findings.iter().map(ToString::to_string)));
             return Ok(Some(plan.findings));
         }
         if has_consequences(&plan, &resource) && self.confirm(&plan).await? {
@@ -211,18 +212,15 @@ impl Pass<'_, '_> {
         if can_be_stored && self.report(resource.record().cloned(), &mut resource, &findings).await.is_ok() {
             return;
         }
-        if !is_dry_run && !self.memory.logged.contains(&finding.message) {
-            self.memory.logged = vec![finding.message.clone()];
+        if is_dry_run {
+            self.log([finding.message.clone()]);
+        } else if !self.memory.logged.news([finding.message.clone()]).is_empty() {
             report::announce_finding(self.picture.cx, &resource, finding).await;
         }
-        self.log(vec![finding.message.clone()]);
     }
 
-    fn log(&mut self, lines: Vec<String>) {
-        if lines != self.memory.logged {
-            lines.iter().for_each(|line| tracing::info!(resource = %self.key, "{line}"));
-            self.memory.logged = lines;
-        }
+    fn log(&mut self, lines: impl IntoIterator<Item = String>) {
+        self.memory.logged.news(lines).iter().for_each(|line| tracing::info!(resource = %self.key, "{line}"));
     }
 }
 

@@ -86,9 +86,6 @@ pub async fn announce_change(cx: &Context, before: &Resource, Summary { reason, 
 }
 
 async fn announce(cx: &Context, resource: &Resource, severity: Severity, reason: &str, message: &str) {
-    match severity {
-        Severity::Normal => tracing::info!(resource = %resource.key, reason, "{message}"),
-        Severity::Warning => tracing::warn!(resource = %resource.key, reason, "{message}"),
-    }
+    operator_kit::log!(severity, resource = %resource.key, reason, "{message}");
     cx.events.publish(resource.reference(), severity, reason, message).await;
 }

@@ -15,7 +15,7 @@ use crate::flags::Flags;
 use crate::mark::ClusterId;
 use crate::names::{EpgDn, Name};
 
-const LARGEST_FILE_MIB: u64 = 1;
+const MAX_FILE_MIB: u64 = 1;
 
 #[derive(Clone, PartialEq)]
 pub struct Settings {
@@ -130,7 +130,7 @@ fn site(flags: &Flags, cni: &Cni, user: &str) -> Result<Site> {
 
 async fn credentials(flags: &Flags, cni: &Cni, user: &str) -> Result<Credentials> {
     let password = match &flags.apic_password_file {
-        Some(path) => Some(file::read(path, LARGEST_FILE_MIB)?),
+        Some(path) => Some(file::read(path, MAX_FILE_MIB)?),
         None => std::env::var("APIC_PASSWORD").ok().filter(|password| !password.is_empty()),
     };
     if let Some(password) = password {
@@ -145,7 +145,7 @@ async fn credentials(flags: &Flags, cni: &Cni, user: &str) -> Result<Credentials
         ensure!(is_legal, "{} cannot be part of a certificate's DN", text::quoted(name));
     }
     let (pem, source) = match chosen_file(&flags.apic_key_file, &cni.config.apic_private_key_path) {
-        Some(path) => (file::read(path, LARGEST_FILE_MIB)?, path.display().to_string()),
+        Some(path) => (file::read(path, MAX_FILE_MIB)?, path.display().to_string()),
         None => {
             let source = format!("user.key in Secret {}/aci-user-cert", cni.namespace);
             let bytes = cni.secret("aci-user-cert", "user.key").await?;
@@ -165,7 +165,7 @@ async fn trust(flags: &Flags, cni: &Cni) -> Result<Trust> {
     }
     let certificates = match chosen_file(&flags.apic_ca_file, &cni.config.apic_cert_path) {
         Some(path) => {
-            pem::certificates(&file::read(path, LARGEST_FILE_MIB)?).context(format!("cannot use {}", path.display()))
+            pem::certificates(&file::read(path, MAX_FILE_MIB)?).context(format!("cannot use {}", path.display()))
         }
         None => match cni.secret("apic-ca-cert", "root_ca.pem").await {
             Ok(Some(bytes)) => {

@@ -170,10 +170,7 @@ impl Applier<'_> {
         }
         let load = match (answer, self.cloud.interfaces.get(interface)) {
             (Answer::InterfaceFull, Some(listed)) => {
-                let is_coming = |(ip, to): &(Ip, Option<InterfaceId>)| {
-                    to.as_ref() == Some(interface) && !listed.secondaries.contains(ip)
-                };
-                listed.load() + tracker.lessons().in_flight.into_iter().filter(is_coming).count()
+                listed.load() + tracker.lessons().coming(self.cloud).get(interface).unwrap_or(&0)
             }
             _ => 0,
         };

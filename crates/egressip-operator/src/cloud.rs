@@ -65,6 +65,18 @@ pub struct Lessons {
     pub missing: BTreeSet<Ip>,
 }
 
+impl Lessons {
+    /// How many addresses are on their way to each interface, beside those that the listing has there.
+    pub fn coming(&self, cloud: &Cloud) -> BTreeMap<&InterfaceId, usize> {
+        let mut coming = BTreeMap::new();
+        for (ip, to) in self.in_flight.iter().filter_map(|(ip, to)| Some((ip, to.as_ref()?))) {
+            let is_there = cloud.interfaces.get(to).is_some_and(|interface| interface.secondaries.contains(ip));
+            *coming.entry(to).or_default() += usize::from(!is_there);
+        }
+        coming
+    }
+}
+
 impl Cloud {
     pub fn subnet_of(&self, ip: Ip) -> Option<&Subnet> {
         self.subnets.iter().find(|subnet| subnet.cidr.contains(&ip))

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::SignedDuration;
 use kube::Client;
-use operator_kit::aws;
 use operator_kit::events::Events;
 use operator_kit::metrics::Metrics;
+use operator_kit::{aws, conditions};
 
 use crate::cloud::{Cloud, Lessons};
 use crate::cluster::Cluster;
@@ -57,8 +57,6 @@ impl Context {
         lessons: &'a Lessons,
         failed: &'a BTreeSet<String>,
     ) -> Inputs<'a> {
-        // Stored times have whole seconds.
-        let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         Inputs {
             mode,
             cluster_name: &self.cluster_name,
@@ -66,7 +64,7 @@ impl Context {
             cloud,
             lessons,
             failed,
-            now,
+            now: conditions::now(),
             hold_released: self.hold_released,
         }
     }

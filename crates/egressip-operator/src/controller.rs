@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use operator_kit::backoff;
-use operator_kit::process::Readiness;
+use operator_kit::cli::Exit;
+use operator_kit::process::{Process, Readiness};
 use tokio::time::{sleep, timeout, timeout_at};
 
 use crate::apply::{self, Setbacks};
@@ -14,19 +15,34 @@ use crate::cluster::watch::{Cache, Served};
 use crate::cluster::{Cluster, Kind};
 use crate::context::Context;
 use crate::finding::Finding;
+use crate::flags::Flags;
 use crate::gauges::Gauges;
 use crate::hosts::hosts;
 use crate::mode::Mode;
 use crate::plan::{self, Plan};
-use crate::report::Reporter;
+use crate::report::{self, Reporter};
 use crate::tracker::Tracker;
 
+pub const LEASE: &str = "egressip-operator.fairlead.dev";
 /// Nothing is changed or reported on a listing of EC2 that is older than this.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// How long to wait for the watches to show our own writes. Going on early only causes conflicts.
 const CATCH_UP_WITHIN: Duration = Duration::from_secs(10);
 
-pub async fn run(cx: &Context, gauges: &Gauges, readiness: &Readiness) {
+pub async fn run(flags: &Flags) -> anyhow::Result<Exit> {
+    let selection = flags.selection()?;
+    let gauges = Gauges::default();
+    let process = Process::start(&flags.common, |registry| gauges.register(registry)).await?;
+    let cx = Context::new(flags, selection, process.client.clone(), process.metrics.clone()).await;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = cx.cluster_name, region = cx.ec2.region, "starting");
+    if flags.watch_namespace.is_some() {
+        tracing::warn!("WATCH_NAMESPACE has no effect: every namespace that opts in is served");
+    }
+    process.run(LEASE, async || control(&cx, &gauges, &process.readiness).await).await?;
+    Ok(Exit::Clean)
+}
+
+async fn control(cx: &Context, gauges: &Gauges, readiness: &Readiness) {
     let mut reporter = Reporter::new(cx, gauges);
     let mut tracker = Tracker::default();
     let mut failures = 0;
@@ -162,9 +178,9 @@ impl Controller<'_, '_> {
         let in_flight = self.tracker.lessons().in_flight;
         let due = self.setbacks.due(&plan.changes, |ip| in_flight.contains_key(ip), Instant::now());
         let applied = apply::apply(self.cx, due, cloud, self.tracker, &mut self.setbacks).await;
-        self.reporter.changes(self.cache, &applied.done).await;
+        report::announce(self.cx, self.cache, &applied.done).await;
         let has_more = self.reporter.observe(self.cache, &plan, &self.setbacks, is_resync).await;
-        let restated = self.reporter.statuses(self.cache, &plan, &self.setbacks, cloud).await;
+        let restated = report::write_statuses(self.cx, self.cache, &plan, &self.setbacks, cloud).await;
         self.catch_up(&[applied.outdated, restated].concat()).await;
         self.cx.metrics.reconciled(
             began.elapsed(),

@@ -9,15 +9,14 @@ use operator_kit::flags::CommonFlags;
 use operator_kit::metrics::Metrics;
 
 use crate::apply::Setbacks;
-use crate::cluster::watch::{self, Served};
-use crate::cluster::{Cluster, Kind};
+use crate::cluster::Kind;
 use crate::context::Context;
 use crate::finding::{Finding, Reason};
 use crate::flags::Flags;
 use crate::mode::Mode;
 use crate::plan::{self, State, Survey};
 use crate::record::EgressAddress;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, read_cluster};
 use crate::{names, report};
 
 const NAMESPACE: &str = "Namespace";
@@ -29,7 +28,7 @@ const OPENSHIFT: &str = "OpenShift";
 
 impl Operator for Flags {
     type Resource = EgressAddress;
-    const LEASE: &'static str = crate::LEASE;
+    const LEASE: &'static str = crate::controller::LEASE;
     const MANIFESTS: &'static str = include_str!("../../../manifests/egressip-operator/base/operator.yaml");
 
     fn common(&self) -> &CommonFlags {
@@ -47,7 +46,7 @@ impl Operator for Flags {
     /// The subject is a namespace, or one of its addresses.
     async fn explain(&self, client: &Client, subject: &Subject) -> Result<Diagnosis> {
         let cx = Context::new(self, self.selection()?, client.clone(), Metrics::unserved()).await;
-        let (mut cluster, mode) = look(&cx).await?;
+        let (mut cluster, mode) = read_cluster(&cx).await?;
         let name = match subject.name.parse() {
             Ok(ip) => cluster.owner(&ip).with_context(|| format!("there is no EgressAddress {ip}"))?.to_owned(),
             Err(_) => subject.name.clone(),
@@ -83,7 +82,7 @@ impl Operator for Flags {
         let mut links = [NAMESPACE, NETWORK, EC2, ADDRESSES, NODES].map(|link| (link, None));
         (links[0].1, links[1].1) = (Some(asks), mode.as_ref().ok().map(|mode| format!("mode {}", mode.name())));
         let snapshot = match mode {
-            Ok(mode) => Snapshot::of(&cx, mode, cluster).await.map_err(|finding| (EC2, finding.into())),
+            Ok(mode) => Snapshot::take(&cx, mode, cluster).await.map_err(|finding| (EC2, finding.into())),
             Err(problem) => Err((NETWORK, problem)),
         };
         let problems = match snapshot {
@@ -120,12 +119,12 @@ impl Operator for Flags {
 
     async fn doctor(&self, client: &Client, diagnosis: &mut Diagnosis) -> Result<()> {
         let cx = Context::new(self, self.selection()?, client.clone(), Metrics::unserved()).await;
-        let looked = look(&cx).await.map_err(|error| Problem::from(Finding::from(error)));
+        let looked = read_cluster(&cx).await.map_err(|error| Problem::from(Finding::from(error)));
         let looked = looked.and_then(|(cluster, mode)| Ok((cluster, mode?)));
         diagnosis
             .check(NETWORK, looked.as_ref().map(|(_, mode)| format!("mode {}", mode.name())).map_err(Clone::clone));
         let Ok((cluster, mode)) = looked else { return Ok(()) };
-        let snapshot = Snapshot::of(&cx, mode, cluster).await;
+        let snapshot = Snapshot::take(&cx, mode, cluster).await;
         diagnosis.check(EC2, snapshot.as_ref().map(|_| format!("answers in {}", cx.ec2.region)).map_err(Clone::clone));
         let Ok(snapshot) = snapshot else { return Ok(()) };
         cx.ec2.lacking().into_iter().for_each(|it| diagnosis.problem(EC2, Problem::from(Finding::from(it)).harmless()));
@@ -146,13 +145,6 @@ impl Operator for Flags {
         }
         Ok(())
     }
-}
-
-async fn look(cx: &Context) -> Result<(Cluster, Result<Mode, Problem>), operator_kit::cluster::KubeError> {
-    let served = Served::discover(&cx.client).await?;
-    let cluster = watch::snapshot(&cx.client, served.0.iter().copied()).await?;
-    let mode = Mode::detect(cx.backend, &served, &cluster).map_err(|why| Problem::new("NoUsableNetwork", why));
-    Ok((cluster, mode))
 }
 
 fn link(reason: Reason) -> &'static str {

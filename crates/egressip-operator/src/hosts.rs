@@ -43,6 +43,7 @@ pub fn hosts(mode: Mode, cluster: &Cluster, cloud: &Cloud, lessons: &Lessons) ->
         cluster.nodes.iter().filter_map(|entry| Some((entry.1.instance.as_ref()?, entry))).collect();
     let mut cloud_ips = BTreeMap::<&String, usize>::new();
     cluster.cloud_ips.values().for_each(|config| *cloud_ips.entry(&config.node).or_default() += 1);
+    let coming = lessons.coming(cloud);
     // A Node whose instance lacks the cluster's tag is still no stranger, and keeps what it has.
     let untagged = Instance { is_running: true, ..Instance::default() };
 
@@ -64,14 +65,8 @@ pub fn hosts(mode: Mode, cluster: &Cluster, cloud: &Cloud, lessons: &Lessons) ->
         let cloud_limit = node.and_then(|node| node.cloud_capacity).map(|capacity| capacity.saturating_add(1));
         let (load, limit) = match mode {
             Mode::Sdn => {
-                let coming = lessons
-                    .in_flight
-                    .iter()
-                    .filter(|(ip, to)| to.as_ref() == Some(id) && !interface.secondaries.contains(ip));
-                (
-                    interface.load() + coming.count(),
-                    [instance.limit, lessons.limits.get(id).copied()].into_iter().flatten().min(),
-                )
+                let limit = [instance.limit, lessons.limits.get(id).copied()].into_iter().flatten().min();
+                (interface.load() + coming.get(id).unwrap_or(&0), limit)
             }
             // SDN ignores a whole HostSubnet that lists more than its node advertises.
             Mode::SdnCloud => (1 + host_subnet.map_or(0, |it| it.ips.len()), cloud_limit.or(Some(1))),

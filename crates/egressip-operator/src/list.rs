@@ -6,8 +6,7 @@ use operator_kit::cli::{self, Exit};
 use serde::Serialize;
 
 use crate::address_list::Ip;
-use crate::cluster::watch;
-use crate::cluster::{Cluster, Kind, Record};
+use crate::cluster::{Cluster, Kind, Record, watch};
 use crate::finding::Reason;
 use crate::flags::Flags;
 use crate::plan::Survey;
@@ -65,7 +64,8 @@ struct Capacity {
 pub async fn print(flags: &Flags, list_flags: &ListFlags) -> anyhow::Result<Exit> {
     let cx = snapshot::connect(flags).await?;
     let list = if list_flags.leaked || list_flags.capacity {
-        let snapshot = Snapshot::take(&cx).await?.map_err(|why| anyhow!(why))?;
+        let (cluster, mode) = snapshot::read_cluster(&cx).await?;
+        let snapshot = Snapshot::take(&cx, mode.map_err(|problem| anyhow!(problem.message))?, cluster).await?;
         let survey = Survey::new(snapshot.inputs(&cx));
         let mut addresses = recorded(&cx.cluster_name, survey.cluster);
         addresses.extend(leaked(&survey).into_iter().filter(|_| list_flags.leaked));

@@ -24,7 +24,6 @@ mod preview;
 mod record;
 mod report;
 mod snapshot;
-mod standing;
 mod tracker;
 
 use std::process::ExitCode;
@@ -32,14 +31,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use operator_kit::care;
 use operator_kit::cli::{self, Exit, OutputFlag};
-use operator_kit::logging;
-use operator_kit::process::Process;
 
-use crate::context::Context;
 use crate::flags::Flags;
-use crate::gauges::Gauges;
-
-const LEASE: &str = "egressip-operator.fairlead.dev";
 
 #[derive(Parser)]
 #[command(version, about, long_about = None, after_help = cli::EXIT_HELP)]
@@ -66,27 +59,14 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, flags } = cli::parse(flags::DEFAULTS);
-    logging::init(env!("CARGO_CRATE_NAME"), flags.common.log_format, flags.common.log_level);
+    flags.common.start_logging(env!("CARGO_CRATE_NAME"));
     cli::execute(async {
         match command.unwrap_or(Command::Run) {
-            Command::Run => run(&flags).await,
+            Command::Run => controller::run(&flags).await,
             Command::Plan(OutputFlag { output }) => preview::print(&flags, output).await,
             Command::List(list_flags) => list::print(&flags, &list_flags).await,
             Command::Care(command) => command.run(&flags).await,
             Command::Crds => cli::print_crd::<record::EgressAddress>().map(|()| Exit::Clean),
         }
     })
-}
-
-async fn run(flags: &Flags) -> anyhow::Result<Exit> {
-    let selection = flags.selection()?;
-    let gauges = Gauges::default();
-    let process = Process::start(&flags.common, |registry| gauges.register(registry)).await?;
-    let cx = Context::new(flags, selection, process.client.clone(), process.metrics.clone()).await;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = cx.cluster_name, region = cx.ec2.region, "starting");
-    if flags.watch_namespace.is_some() {
-        tracing::warn!("WATCH_NAMESPACE has no effect: every namespace that opts in is served");
-    }
-    process.run(LEASE, async || controller::run(&cx, &gauges, &process.readiness).await).await?;
-    Ok(Exit::Clean)
 }

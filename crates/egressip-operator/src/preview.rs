@@ -1,7 +1,7 @@
 //! The `plan` command: every stage that `run` would go through, without a write.
 
 use operator_kit::cli::{self, Exit, Output};
-use operator_kit::predecessor::Predecessor;
+use operator_kit::preview::Findings;
 use serde::Serialize;
 
 use crate::apply::Setbacks;
@@ -16,7 +16,7 @@ struct Preview {
     mode: Option<&'static str>,
     namespaces: usize,
     changes: Vec<PlannedChange>,
-    findings: Vec<PlannedFinding>,
+    findings: Findings,
 }
 
 #[derive(Debug, Serialize)]
@@ -26,27 +26,16 @@ struct PlannedChange {
     change: String,
 }
 
-#[derive(Debug, Serialize)]
-struct PlannedFinding {
-    /// `None` concerns them all.
-    namespace: Option<String>,
-    reason: &'static str,
-    message: String,
-    blocking: bool,
-}
-
 pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
     let cx = snapshot::connect(flags).await?;
-    let mut preview = Preview::default();
-    match Snapshot::take(&cx).await? {
-        Ok(snapshot) => preview.fill(snapshot.inputs(&cx)),
-        Err(why) => preview.block("NoUsableNetwork", why),
+    let mut preview = Preview { findings: Findings::of_each("namespace", "all namespaces"), ..Preview::default() };
+    match snapshot::read_cluster(&cx).await? {
+        (cluster, Ok(mode)) => preview.fill(Snapshot::take(&cx, mode, cluster).await?.inputs(&cx)),
+        (_, Err(problem)) => preview.findings.add(None, [problem]),
     }
-    if let Some(why) = Predecessor::new(cx.client.clone(), flags.common.predecessor.clone()).objection().await? {
-        preview.block("PredecessorRunning", why);
-    }
+    preview.findings.add_predecessor(&cx.client, &flags.common).await?;
     output.print(&preview, Preview::table)?;
-    Ok(if preview.changes.is_empty() && preview.blocked() == 0 { Exit::Clean } else { Exit::Pending })
+    Ok(preview.findings.exit(preview.changes.len()))
 }
 
 impl Preview {
@@ -62,34 +51,18 @@ impl Preview {
             // OpenShift cannot have acted on changes that were only imagined.
             let real =
                 findings.into_iter().filter(|it| it.reason != Reason::WaitingForOpenShift || self.changes.is_empty());
-            self.findings.extend(real.map(|finding| PlannedFinding {
-                namespace: Some(namespace.clone()),
-                reason: finding.reason.name(),
-                blocking: finding.blocks(),
-                message: finding.message,
-            }));
+            self.findings.add(Some(&namespace), real);
         }
-    }
-
-    fn block(&mut self, reason: &'static str, message: String) {
-        self.findings.push(PlannedFinding { namespace: None, reason, message, blocking: true });
-    }
-
-    fn blocked(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.blocking).count()
     }
 
     fn table(&self) -> String {
         let changes = self.changes.iter().map(|it| [it.kind.clone(), it.name.clone(), it.change.clone()]);
-        let findings = self.findings.iter().map(|it| {
-            (
-                it.blocking,
-                format!("{}: {}: {}", it.namespace.as_deref().unwrap_or("all namespaces"), it.reason, it.message),
-            )
-        });
         let (mode, changed) = (self.mode.unwrap_or("none"), self.changes.len());
-        let summary =
-            format!("Mode: {mode}, namespaces: {}, changes: {changed}, blocked: {}", self.namespaces, self.blocked());
-        cli::plan_text(["KIND", "NAME", "CHANGE"], changes, findings, summary)
+        let summary = format!(
+            "Mode: {mode}, namespaces: {}, changes: {changed}, blocked: {}",
+            self.namespaces,
+            self.findings.blocked()
+        );
+        cli::plan_text(["kind", "name", "change"], changes, self.findings.lines(), summary)
     }
 }

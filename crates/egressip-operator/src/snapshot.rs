@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use operator_kit::care::Problem;
 use operator_kit::cluster;
+use operator_kit::cluster::KubeError;
 use operator_kit::metrics::Metrics;
 
 use crate::cloud::{Cloud, Lessons};
@@ -21,6 +23,14 @@ pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
     Ok(Context::new(flags, selection, client, Metrics::unserved()).await)
 }
 
+/// The cluster, and the mode to work in or why there is none.
+pub async fn read_cluster(cx: &Context) -> Result<(Cluster, Result<Mode, Problem>), KubeError> {
+    let served = Served::discover(&cx.client).await?;
+    let cluster = watch::snapshot(&cx.client, served.0.iter().copied()).await?;
+    let mode = Mode::detect(cx.backend, &served, &cluster).map_err(|why| Problem::new("NoUsableNetwork", why));
+    Ok((cluster, mode))
+}
+
 pub struct Snapshot {
     mode: Mode,
     cluster: Cluster,
@@ -30,17 +40,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The inner error says why the cluster has no mode to work in.
-    pub async fn take(cx: &Context) -> anyhow::Result<Result<Self, String>> {
-        let served = Served::discover(&cx.client).await?;
-        let cluster = watch::snapshot(&cx.client, served.0.iter().copied()).await?;
-        Ok(match Mode::detect(cx.backend, &served, &cluster) {
-            Ok(mode) => Ok(Self::of(cx, mode, cluster).await?),
-            Err(why) => Err(why),
-        })
-    }
-
-    pub async fn of(cx: &Context, mode: Mode, cluster: Cluster) -> Result<Self, Finding> {
+    pub async fn take(cx: &Context, mode: Mode, cluster: Cluster) -> Result<Self, Finding> {
         let cloud = cx.ec2.observe(true).await?;
         // EC2 was listed last, so it is not behind what OpenShift reported.
         let lessons = Lessons { missing: cluster.cloud_ips.keys().copied().collect(), ..Lessons::default() };

@@ -11,11 +11,11 @@ use crate::objects::{INI_KEY, Kind, Objects, items, text};
 use crate::plan::Site;
 
 /// A ConfigMap holds 1 MiB, which may be twice that in UTF-16.
-const LARGEST_MIB: u64 = 4;
+const MAX_MIB: u64 = 4;
 
 /// The inputs in the file, as if they had been applied in the operator's namespace.
 pub fn read(path: &Path, site: &Site) -> Result<Objects> {
-    let contents = file::read(path, LARGEST_MIB)?;
+    let contents = file::read(path, MAX_MIB)?;
     let first = contents.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(['#', ';']));
     let is_manifest =
         first.is_some_and(|line| !line.starts_with('[')) && contents.contains("kind") && contents.contains(':');

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
 use operator_kit::backoff;
 use operator_kit::cluster::{KubeError, KubeErrorKind};
-use operator_kit::events::Severity;
+use operator_kit::events::{self, Severity};
 use operator_kit::metrics::CountedObject;
+use operator_kit::preview::Rehearsal;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::controller::Shared;
+use crate::context::Context;
 use crate::finding::{Finding, Reason};
 use crate::objects::{Id, text};
 use crate::plan::{self, Action, Change, Options, Site, Stage};
@@ -25,14 +25,15 @@ const GATHER: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_secs(5);
 
 /// Past so many passes in a row that write, someone is undoing our writes.
-const MOST_REPEATS: u32 = 8;
+const MAX_REPEATS: u32 = 8;
 
 pub struct Installer<'s> {
-    shared: &'s Shared<'s>,
+    cx: &'s Context<'s>,
     /// What the rollout waits for, and since when.
     progress: Option<(Vec<String>, Instant)>,
-    /// The findings, or in a dry run the changes, that have been announced.
+    /// The findings that have been announced.
     said: BTreeSet<String>,
+    rehearsal: Rehearsal,
     _counted: Option<CountedObject>,
 }
 
@@ -45,16 +46,16 @@ enum Outcome {
 }
 
 impl<'s> Installer<'s> {
-    pub fn new(shared: &'s Shared<'s>) -> Self {
-        Self { shared, progress: None, said: BTreeSet::new(), _counted: None }
+    pub fn new(cx: &'s Context<'s>) -> Self {
+        Self { cx, progress: None, said: BTreeSet::new(), rehearsal: Rehearsal::default(), _counted: None }
     }
 
     pub async fn run(mut self) {
-        let Shared { store, flags, metrics, readiness, .. } = self.shared;
+        let Context { store, flags, metrics, readiness, .. } = self.cx;
         let (mut failures, mut repeats, mut next_resync) = (0, 0, Instant::now());
         loop {
             let began = Instant::now();
-            let outcome = self.pass(repeats > MOST_REPEATS).await.unwrap_or_else(|error| {
+            let outcome = self.pass(repeats > MAX_REPEATS).await.unwrap_or_else(|error| {
                 tracing::warn!("nothing is changed: {error}");
                 readiness.set(false);
                 Outcome::Failed
@@ -65,8 +66,8 @@ impl<'s> Installer<'s> {
                 Outcome::Failed => (failures + 1, 0),
             };
             let wait = match outcome {
-                Outcome::Again if repeats > MOST_REPEATS => {
-                    sleep(backoff::delay(repeats - MOST_REPEATS)).await;
+                Outcome::Again if repeats > MAX_REPEATS => {
+                    sleep(backoff::delay(repeats - MAX_REPEATS)).await;
                     continue;
                 }
                 Outcome::Again => continue,
@@ -89,20 +90,19 @@ impl<'s> Installer<'s> {
     }
 
     async fn pass(&mut self, is_undone: bool) -> Result<Outcome, KubeError> {
-        let Shared { store, site, flags, .. } = self.shared;
+        let Context { store, site, flags, .. } = self.cx;
         let began = Instant::now();
         store.catch_up().await?;
-        self.shared.readiness.set(true);
+        self.cx.readiness.set(true);
         let plan =
             plan::plan(site, &store.objects(), Options { now: Timestamp::now().as_second(), shows_secrets: false });
         let tagging = Tagging::of(site, plan.inputs.as_ref(), &store.objects());
-        self.shared.tagging.send_if_modified(|old| std::mem::replace(old, tagging) != *old);
+        self.cx.tagging.send_if_modified(|old| std::mem::replace(old, tagging) != *old);
         let mut findings = plan.findings;
         if flags.common.dry_run {
             let changes = plan.changes.iter().map(|change| format!("dry run: {}: {}", change.id, change.summary));
-            let lines: BTreeSet<_> = changes.chain(findings.iter().map(ToString::to_string)).collect();
-            lines.difference(&self.said).for_each(|line| tracing::info!("{line}"));
-            self.said = lines;
+            let lines = changes.chain(findings.iter().map(ToString::to_string));
+            self.rehearsal.news(lines).iter().for_each(|line| tracing::info!("{line}"));
             return Ok(Outcome::Done);
         }
 
@@ -119,16 +119,16 @@ impl<'s> Installer<'s> {
         }
         let progress = status::progress(&store.objects());
         findings.extend(self.hung(&progress));
-        findings.extend(self.shared.port_findings.borrow().iter().cloned());
+        findings.extend(self.cx.port_findings.borrow().iter().cloned());
         findings.sort_by_key(|finding| finding.reason);
         self.announce(&findings, true).await;
         let blocker = findings.iter().find(|finding| finding.blocks()).map(|finding| finding.reason.name());
         let not_ready = blocker.or((!progress.is_empty()).then_some("Deploying"));
-        self._counted = Some(self.shared.metrics.count_object(not_ready));
-        self.shared.metrics.reconciled(began.elapsed(), not_ready);
+        self._counted = Some(self.cx.metrics.count_object(not_ready));
+        self.cx.metrics.reconciled(began.elapsed(), not_ready);
         Ok(match self.report(&findings, &progress).await {
             Ok(()) => outcome,
-            Err((id, error)) if is_outdated(&error) => store.read(&id).await.map(|()| Outcome::Again)?,
+            Err((id, error)) if error.is_outdated() => store.read(&id).await.map(|()| Outcome::Again)?,
             Err((id, error)) => {
                 tracing::warn!("{id}: {error}");
                 Outcome::Failed
@@ -143,7 +143,7 @@ impl<'s> Installer<'s> {
         for Change { id, action, .. } in changes.iter().filter(|change| configures && change.stage == Stage::Workloads)
         {
             if let Action::Update(object) = action
-                && let Some(error) = self.shared.store.objection(id, object).await
+                && let Some(error) = self.cx.store.objection(id, object).await
             {
                 findings.push(Finding::new(Reason::ApplyObjectsError, error.to_string()).about(id));
                 return Ok(Outcome::Failed);
@@ -156,16 +156,16 @@ impl<'s> Installer<'s> {
             if *stage == Stage::Workloads && failed.contains(&Stage::Configuration) {
                 continue;
             }
-            match self.shared.store.write(id, &change.action).await {
+            match self.cx.store.write(id, &change.action).await {
                 Ok(()) if change.restarts.is_empty() => {
                     self.publish(Severity::Normal, "Applied", &format!("{id}: {summary}")).await
                 }
                 Ok(()) => self.publish(Severity::Normal, "Restarting", &format!("{id}: {summary}")).await,
                 Err(error)
                     if error.kind == KubeErrorKind::Conflict
-                        || (is_outdated(&error) && matches!(change.action, Action::Update(_))) =>
+                        || (error.is_outdated() && matches!(change.action, Action::Update(_))) =>
                 {
-                    return self.shared.store.read(id).await.map(|()| Outcome::Again);
+                    return self.cx.store.read(id).await.map(|()| Outcome::Again);
                 }
                 Err(error) => {
                     let reason = if *stage == Stage::Network {
@@ -186,7 +186,7 @@ impl<'s> Installer<'s> {
     }
 
     fn hung(&mut self, progress: &[String]) -> Option<Finding> {
-        let Shared { flags, .. } = self.shared;
+        let Context { flags, .. } = self.cx;
         if self.progress.as_ref().is_none_or(|(before, _)| before != progress) {
             self.progress = (!progress.is_empty()).then(|| (progress.to_vec(), Instant::now()));
         }
@@ -204,12 +204,12 @@ impl<'s> Installer<'s> {
     }
 
     fn conditions(&self) -> Vec<crate::install::Condition> {
-        let (objects, ids) = (self.shared.store.objects(), [self.shared.site.install(), Site::cluster_operator()]);
+        let (objects, ids) = (self.cx.store.objects(), [self.cx.site.install(), Site::cluster_operator()]);
         ids.iter().filter_map(|id| objects.get(id)).flat_map(status::conditions_of).collect()
     }
 
     async fn report(&self, findings: &[Finding], progress: &[String]) -> Result<(), (Id, KubeError)> {
-        let Shared { store, site, .. } = self.shared;
+        let Context { store, site, .. } = self.cx;
         let health = Health {
             findings,
             progress,
@@ -253,30 +253,14 @@ impl<'s> Installer<'s> {
 
     /// The Event is about the NcpInstall, or without one about the ConfigMap.
     async fn publish(&self, severity: Severity, reason: &str, message: &str) {
-        match severity {
-            Severity::Normal => tracing::info!(reason, "{message}"),
-            Severity::Warning => tracing::warn!(reason, "{message}"),
-        }
-        let Shared { store, site, events, .. } = self.shared;
+        operator_kit::log!(severity, reason, "{message}");
+        let Context { store, site, events, .. } = self.cx;
         let subject = [site.install(), site.config_map()].iter().find_map(|id| {
-            let object = store.objects().get(id)?.clone();
-            let [api_version, kind, uid] = [&object["apiVersion"], &object["kind"], &object["metadata"]["uid"]]
-                .map(|it| Some(text(it).to_owned()));
-            Some(ObjectReference {
-                api_version,
-                kind,
-                uid,
-                name: Some(id.name.clone()),
-                namespace: id.namespace.clone(),
-                ..Default::default()
-            })
+            let uid = text(&store.objects().get(id)?["metadata"]["uid"]).to_owned();
+            Some(events::subject(id.kind.resource(), id.namespace.as_deref(), &id.name, &uid))
         });
         if let Some(subject) = subject {
             events.publish(subject, severity, reason, message).await;
         }
     }
-}
-
-fn is_outdated(error: &KubeError) -> bool {
-    matches!(error.kind, KubeErrorKind::Conflict | KubeErrorKind::NotFound)
 }

@@ -5,6 +5,7 @@
 
 mod bundle;
 mod config;
+mod context;
 mod controller;
 mod diagnose;
 mod finding;
@@ -31,7 +32,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use operator_kit::care;
 use operator_kit::cli::{self, Exit, OutputFlag};
-use operator_kit::logging;
 
 use crate::flags::Flags;
 
@@ -85,7 +85,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, mut flags } = cli::parse(flags::DEFAULTS);
-    logging::init(env!("CARGO_CRATE_NAME"), flags.common.log_format, flags.common.log_level);
+    flags.common.start_logging(env!("CARGO_CRATE_NAME"));
     flags.common.predecessor.also_in(&flags.watch_namespace);
     cli::execute(async {
         match command.unwrap_or(Command::Run) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 use operator_kit::cli::{self, Exit, Output};
 use operator_kit::cluster;
-use operator_kit::predecessor::Predecessor;
+use operator_kit::preview::Findings;
 use serde::Serialize;
 
 use crate::flags::Flags;
@@ -22,7 +22,7 @@ struct Preview {
     image: String,
     changes: Vec<PlannedChange>,
     restarts: Vec<PlannedRestart>,
-    findings: Vec<PlannedFinding>,
+    findings: Findings,
 }
 
 #[derive(Debug, Serialize)]
@@ -35,13 +35,6 @@ struct PlannedChange {
 struct PlannedRestart {
     workload: String,
     because: Vec<String>,
-}
-
-#[derive(Debug, Serialize)]
-struct PlannedFinding {
-    reason: &'static str,
-    message: String,
-    blocking: bool,
 }
 
 pub async fn print(flags: &Flags, edit: Option<&Path>, output: Output, shows_secrets: bool) -> Result<Exit> {
@@ -80,17 +73,10 @@ pub async fn print(flags: &Flags, edit: Option<&Path>, output: Output, shows_sec
                 .for_each(|(node, port)| preview.add(format!("Port {port}"), format!("tag for node {node}")));
         }
     }
-    let findings = plan.findings.into_iter();
-    preview.findings.extend(findings.map(|it| PlannedFinding {
-        reason: it.reason.name(),
-        blocking: it.blocks(),
-        message: it.message,
-    }));
-    if let Some(message) = Predecessor::new(client, flags.common.predecessor.clone()).objection().await? {
-        preview.findings.push(PlannedFinding { reason: "PredecessorRunning", message, blocking: true });
-    }
+    preview.findings.add(None, plan.findings);
+    preview.findings.add_predecessor(&client, &flags.common).await?;
     output.print(&preview, Preview::table)?;
-    Ok(if preview.changes.is_empty() && preview.blocked() == 0 { Exit::Clean } else { Exit::Pending })
+    Ok(preview.findings.exit(preview.changes.len()))
 }
 
 impl Preview {
@@ -98,20 +84,15 @@ impl Preview {
         self.changes.push(PlannedChange { object, change });
     }
 
-    fn blocked(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.blocking).count()
-    }
-
     fn table(&self) -> String {
         let changes = self.changes.iter().map(|it| [it.object.clone(), it.change.clone()]);
-        let findings = self.findings.iter().map(|it| (it.blocking, format!("{}: {}", it.reason, it.message)));
         let restarts: Vec<_> = self.restarts.iter().map(|it| it.workload.as_str()).collect();
         let restarts = if restarts.is_empty() { "none".to_owned() } else { restarts.join(", ") };
-        let (changed, blocked) = (self.changes.len(), self.blocked());
+        let (changed, blocked) = (self.changes.len(), self.findings.blocked());
         let summary = format!(
             "Flavour: {}, image: {}, changes: {changed}, blocked: {blocked}, restarts: {restarts}",
             self.flavour, self.image
         );
-        cli::plan_text(["OBJECT", "CHANGE"], changes, findings, summary)
+        cli::plan_text(["object", "change"], changes, self.findings.lines(), summary)
     }
 }

@@ -10,8 +10,8 @@ use futures::StreamExt;
 use futures::future::join_all;
 use kube::Client;
 use kube::api::{DeleteParams, DynamicObject, PostParams};
-use kube::runtime::watcher::{Config, Event};
-use operator_kit::cluster::{self, KubeError};
+use kube::runtime::watcher::Config;
+use operator_kit::cluster::{self, KubeError, News};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -56,24 +56,22 @@ impl Store {
 
     async fn watch_one(&self, id: &Id) {
         let by_name = Config::default().fields(&format!("metadata.name={}", id.name));
-        let mut events = pin!(cluster::watch_only(id.api(&self.client), by_name, id.to_string()));
-        let mut listed = None;
-        while let Some(event) = events.next().await {
-            match event {
-                None | Some(Event::Init) => {
-                    listed = None;
+        let gather = |listed: &mut Option<_>, object| *listed = Some(object);
+        let mut all_news = pin!(cluster::follow(id.api(&self.client), by_name, id.to_string(), gather));
+        while let Some(news) = all_news.next().await {
+            match news {
+                News::Listing | News::Broken => {
                     self.deleted_at.borrow_mut().remove(id);
                     self.watched.borrow_mut().remove(id);
                     continue;
                 }
-                Some(Event::InitApply(object)) => listed = Some(object),
-                Some(Event::InitDone) => {
-                    self.set(id, listed.take());
+                News::Listed(listed) => {
+                    self.set(id, listed);
                     self.watched.borrow_mut().insert(id.clone());
                 }
-                Some(Event::Apply(object) | Event::Delete(object)) if self.has_newer(id, &object) => continue,
-                Some(Event::Apply(object)) => self.set(id, Some(object)),
-                Some(Event::Delete(object)) => {
+                News::Applied(object) | News::Deleted(object) if self.has_newer(id, &object) => continue,
+                News::Applied(object) => self.set(id, Some(object)),
+                News::Deleted(object) => {
                     self.deleted_at
                         .borrow_mut()
                         .extend(object.metadata.resource_version.map(|version| (id.clone(), version)));

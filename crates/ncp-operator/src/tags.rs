@@ -9,7 +9,7 @@ use crate::objects::{items, text};
 
 pub const NODE_SCOPE: &str = "ncp/node_name";
 const CLUSTER_SCOPE: &str = "ncp/cluster";
-const MOST_TAGS: usize = 30;
+const MAX_TAGS: usize = 30;
 
 #[derive(Default, Deserialize)]
 pub struct Tag {
@@ -57,10 +57,10 @@ impl Owner<'_> {
         }
         tags.retain(|tag| self.wanted().iter().all(|(scope, _)| tag["scope"] != *scope));
         tags.extend(self.wanted().map(|(scope, tag)| json!({"scope": scope, "tag": tag})));
-        if tags.len() > MOST_TAGS {
+        if tags.len() > MAX_TAGS {
             return Err(Finding::new(
                 Reason::ProcessClusterNodeError,
-                format!("would have more than {MOST_TAGS} tags; remove some"),
+                format!("would have more than {MAX_TAGS} tags; remove some"),
             ));
         }
         port.insert("tags".into(), tags.into());

@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use futures::StreamExt;
 use kube::Api;
-use kube::runtime::watcher::Event;
-use operator_kit::cluster;
+use kube::runtime::watcher::Config;
+use operator_kit::cluster::{self, News};
 
 use crate::service::{Key, Service, WireService};
 
@@ -19,8 +19,8 @@ pub struct Cache {
     stale: RefCell<BTreeSet<Option<String>>>,
 }
 
-/// What a watch has to tell.
-pub enum News {
+/// What a watch has done to the cache.
+pub enum Update {
     /// A Service became annotated, stopped being so, or changed in a way that matters.
     Changed(Key),
     /// The cache holds a complete listing.
@@ -40,39 +40,37 @@ impl Cache {
     }
 
     /// Follows one namespace, or all, for ever.
-    pub async fn watch(&self, namespace: Option<&str>, api: Api<WireService>, mut tell: impl FnMut(News)) {
+    pub async fn watch(&self, namespace: Option<&str>, api: Api<WireService>, mut tell: impl FnMut(Update)) {
         let what = format!("Services in {}", namespace.unwrap_or("all namespaces"));
-        let mut events = pin!(cluster::watch(api, what));
-        let mut listed = BTreeMap::new();
-        while let Some(event) = events.next().await {
+        let gather = |listed: &mut BTreeMap<Key, Service>, wire| {
+            listed.extend(Some(Service::from(wire)).filter(Service::is_annotated).map(|it| (it.key.clone(), it)));
+        };
+        let mut all_news = pin!(cluster::follow(api, Config::default(), what, gather));
+        while let Some(news) = all_news.next().await {
             let mut put = |key: Key, service| {
                 if self.put(&key, service) {
-                    tell(News::Changed(key));
+                    tell(Update::Changed(key));
                 }
             };
-            match event {
-                Some(Event::Apply(wire)) => {
-                    let service = Service::from(wire);
-                    put(service.key.clone(), Some(service).filter(Service::is_annotated));
-                }
-                Some(Event::Delete(wire)) => put(Service::from(wire).key, None),
-                Some(Event::Init) => listed.clear(),
-                Some(Event::InitApply(wire)) => {
-                    listed
-                        .extend(Some(Service::from(wire)).filter(Service::is_annotated).map(|it| (it.key.clone(), it)));
-                }
-                Some(Event::InitDone) => {
+            match news {
+                News::Listing => {}
+                News::Listed(listed) => {
                     let cached = self.all().into_iter().map(|service| service.key.clone());
                     let gone = cached
                         .filter(|key| namespace.is_none_or(|name| name == key.namespace) && !listed.contains_key(key));
                     gone.for_each(|key| put(key, None));
-                    std::mem::take(&mut listed).into_iter().for_each(|(key, service)| put(key, Some(service)));
+                    listed.into_iter().for_each(|(key, service)| put(key, Some(service)));
                     self.stale.borrow_mut().remove(&namespace.map(str::to_owned));
-                    tell(News::Synced);
+                    tell(Update::Synced);
                 }
-                None => {
+                News::Applied(wire) => {
+                    let service = Service::from(wire);
+                    put(service.key.clone(), Some(service).filter(Service::is_annotated));
+                }
+                News::Deleted(wire) => put(Service::from(wire).key, None),
+                News::Broken => {
                     self.stale.borrow_mut().insert(namespace.map(str::to_owned));
-                    tell(News::Failed);
+                    tell(Update::Failed);
                 }
             }
         }

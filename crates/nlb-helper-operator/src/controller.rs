@@ -15,18 +15,22 @@ use futures::StreamExt;
 use futures::channel::{mpsc, oneshot};
 use futures::future::join_all;
 use operator_kit::backoff;
-use operator_kit::process::Readiness;
+use operator_kit::cli::Exit;
+use operator_kit::process::{Process, Readiness};
 use operator_kit::queue::{Claim, WorkQueue};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use crate::cache::{Cache, News};
+use crate::cache::{Cache, Update};
 use crate::context::Context;
 use crate::finding::Finding;
+use crate::flags::Flags;
 use crate::reconcile::{self, Memory, Outcome};
 use crate::service::Key;
 use crate::sweep::Sweep;
 
+/// 3scale's name for it, so that the two operators exclude each other.
+pub const LEASE: &str = "804187e3.aws-nlb-helper.3scale.net";
 /// Passes at a time for edits and retries. More would only queue for the request budget.
 const WORKERS: usize = 4;
 
@@ -49,7 +53,20 @@ struct Controller<'a> {
     memories: RefCell<BTreeMap<Key, Memory>>,
 }
 
-pub async fn run(cx: &Context, readiness: &Readiness) {
+pub async fn run(flags: &Flags) -> anyhow::Result<Exit> {
+    let process = Process::start(&flags.common, |_| {}).await?;
+    let cx = Context::new(flags, process.client.clone(), process.metrics.clone()).await;
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        region = cx.elb.region,
+        namespaces = flags.namespaces().join(","),
+        "starting"
+    );
+    process.run(LEASE, async || control(&cx, &process.readiness).await).await?;
+    Ok(Exit::Clean)
+}
+
+async fn control(cx: &Context, readiness: &Readiness) {
     let controller =
         Controller { cx, cache: Cache::default(), queue: WorkQueue::default(), memories: RefCell::default() };
     let (has_started, mut start) = watch::channel(false);
@@ -72,15 +89,15 @@ impl Controller<'_> {
         let scopes = apis.len();
         let has_synced = RefCell::new(BTreeMap::new());
         join_all(apis.into_iter().map(async |(namespace, api)| {
-            let tell = |news| {
+            let tell = |update| {
                 let mut has_synced = has_synced.borrow_mut();
-                match news {
-                    News::Changed(key) if *has_started.borrow() => {
+                match update {
+                    Update::Changed(key) if *has_started.borrow() => {
                         return self.queue.changed_by(&key.namespace, key.clone());
                     }
-                    News::Changed(_) => return,
-                    News::Synced => has_synced.insert(namespace.clone(), true),
-                    News::Failed => has_synced.insert(namespace.clone(), false),
+                    Update::Changed(_) => return,
+                    Update::Synced => has_synced.insert(namespace.clone(), true),
+                    Update::Failed => has_synced.insert(namespace.clone(), false),
                 };
                 if has_synced.len() == scopes {
                     has_started.send_replace(true);

@@ -32,7 +32,7 @@ const ATTRIBUTES: &str = "Attributes";
 
 impl Operator for Flags {
     type Resource = NlbBinding;
-    const LEASE: &'static str = crate::LEASE;
+    const LEASE: &'static str = crate::controller::LEASE;
     const MANIFESTS: &'static str = include_str!("../../../manifests/nlb-helper-operator/base/operator.yaml");
 
     fn common(&self) -> &CommonFlags {

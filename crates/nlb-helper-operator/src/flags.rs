@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use operator_kit::flags::{CommonFlags, namespace};
+use operator_kit::flags::{CommonFlags, List, list, namespace};
 use operator_kit::logging::{self, LogFormat};
 use tracing::Level;
 
@@ -21,8 +21,8 @@ pub const DEFAULTS: &[(&str, &str)] = &[
 #[command(next_help_heading = "Options of this operator")]
 pub struct Flags {
     /// Namespaces to serve, separated by commas [default: all]
-    #[arg(long, env, value_name = "NAMESPACES", value_parser = namespaces)]
-    watch_namespace: Option<BTreeSet<String>>,
+    #[arg(long, env, value_name = "NAMESPACES", value_parser = list(namespace))]
+    watch_namespace: Option<List<String>>,
 
     /// What happens to those of 3scale's four settings that a Service with one of them leaves out
     #[arg(long, env, value_name = "MODE", default_value = "default", ignore_case = true)]
@@ -66,22 +66,16 @@ struct ZapFlags {
 impl Flags {
     /// Empty for all.
     pub fn namespaces(&self) -> Vec<String> {
-        self.watch_namespace.iter().flatten().cloned().collect()
+        Vec::from_iter(BTreeSet::from_iter(self.watch_namespace.clone().unwrap_or_default().0))
     }
 
-    pub fn start_logging(&self) {
-        let zap = &self.zap;
+    /// Fills in our logging settings from 3scale's.
+    pub fn inherit_logging(&mut self) {
+        let Self { zap, common, .. } = self;
         let is_development =
             zap.zap_devel.unwrap_or(zap.log_mode.as_ref().is_some_and(|mode| mode.eq_ignore_ascii_case("development")));
         let is_verbose = is_development || zap.log_verbosity.is_some_and(|verbosity| verbosity > 0);
-        logging::init(
-            env!("CARGO_CRATE_NAME"),
-            self.common.log_format.or(zap.zap_encoder).or(is_development.then_some(LogFormat::Text)),
-            self.common.log_level.or(zap.zap_log_level).or(is_verbose.then_some(Level::DEBUG)),
-        );
+        common.log_format = common.log_format.or(zap.zap_encoder).or(is_development.then_some(LogFormat::Text));
+        common.log_level = common.log_level.or(zap.zap_log_level).or(is_verbose.then_some(Level::DEBUG));
     }
-}
-
-fn namespaces(list: &str) -> Result<BTreeSet<String>, String> {
-    list.split(',').filter(|name| !name.trim().is_empty()).map(namespace).collect()
 }

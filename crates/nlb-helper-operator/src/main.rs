@@ -30,13 +30,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use operator_kit::care;
 use operator_kit::cli::{self, Exit, OutputFlag};
-use operator_kit::process::Process;
 
-use crate::context::Context;
 use crate::flags::Flags;
-
-/// 3scale's name for it, so that the two operators exclude each other.
-const LEASE: &str = "804187e3.aws-nlb-helper.3scale.net";
 
 #[derive(Parser)]
 #[command(version, about, long_about = None, after_help = cli::EXIT_HELP)]
@@ -60,27 +55,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, flags } = cli::parse(flags::DEFAULTS);
-    flags.start_logging();
+    let Cli { command, mut flags } = cli::parse(flags::DEFAULTS);
+    flags.inherit_logging();
+    flags.common.start_logging(env!("CARGO_CRATE_NAME"));
     cli::execute(async {
         match command.unwrap_or(Command::Run) {
-            Command::Run => run(&flags).await,
+            Command::Run => controller::run(&flags).await,
             Command::Plan(OutputFlag { output }) => preview::print(&flags, output).await,
             Command::Care(command) => command.run(&flags).await,
             Command::Crds => cli::print_crd::<binding::NlbBinding>().map(|()| Exit::Clean),
         }
     })
-}
-
-async fn run(flags: &Flags) -> anyhow::Result<Exit> {
-    let process = Process::start(&flags.common, |_| {}).await?;
-    let cx = Context::new(flags, process.client.clone(), process.metrics.clone()).await;
-    tracing::info!(
-        version = env!("CARGO_PKG_VERSION"),
-        region = cx.elb.region,
-        namespaces = flags.namespaces().join(","),
-        "starting"
-    );
-    process.run(LEASE, async || controller::run(&cx, &process.readiness).await).await?;
-    Ok(Exit::Clean)
 }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::bail;
-
 use operator_kit::cli::{self, Exit, Output};
 use operator_kit::cluster;
 use operator_kit::metrics::Metrics;
-use operator_kit::predecessor::Predecessor;
+use operator_kit::preview::Findings;
 use serde::Serialize;
 
 use crate::attribute::Kind;
@@ -26,7 +25,10 @@ struct Preview {
     /// How many Services were looked at.
     services: usize,
     changes: Vec<PlannedChange>,
-    findings: Vec<PlannedFinding>,
+    findings: Findings,
+    /// A call has failed, so the plan is incomplete.
+    #[serde(skip)]
+    has_failed: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -42,36 +44,13 @@ struct PlannedChange {
     cause: Cause,
 }
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PlannedFinding {
-    /// `None` concerns them all.
-    service: Option<String>,
-    reason: &'static str,
-    message: String,
-    request_id: Option<String>,
-    blocking: bool,
-    #[serde(skip)]
-    is_failure: bool,
-}
-
 pub async fn print(flags: &Flags, output: Output) -> anyhow::Result<Exit> {
     let client = cluster::connect(&flags.common).await?;
-    let cx = Context::new(flags, client.clone(), Metrics::unserved()).await;
+    let cx = Context::new(flags, client, Metrics::unserved()).await;
     let mut preview = survey(&cx).await?;
-    if let Some(message) = Predecessor::new(client, flags.common.predecessor.clone()).objection().await? {
-        let reason = "PredecessorRunning";
-        preview.findings.push(PlannedFinding {
-            service: None,
-            reason,
-            message,
-            request_id: None,
-            blocking: true,
-            is_failure: false,
-        });
-    }
+    preview.findings.add_predecessor(&cx.client, &flags.common).await?;
     output.print(&preview, Preview::table)?;
-    Ok(preview.exit())
+    Ok(if preview.has_failed { Exit::Error } else { preview.findings.exit(preview.pending()) })
 }
 
 async fn survey(cx: &Context) -> anyhow::Result<Preview> {
@@ -93,7 +72,7 @@ async fn survey(cx: &Context) -> anyhow::Result<Preview> {
         tracing::info!("{error}; planning without earlier values");
     }
 
-    let mut preview = Preview::default();
+    let mut preview = Preview { findings: Findings::of_each("service", "all Services"), ..Preview::default() };
     let by_key: BTreeMap<_, _> = annotated.iter().map(|service| (&service.key, service.clone())).collect();
     for key in BTreeSet::from_iter(sweep.keys(&annotated, Vec::new())) {
         if let Some(assessment) =
@@ -120,32 +99,12 @@ impl Preview {
                 cause: change.cause,
             }));
         }
-        self.findings.extend(plan.findings.into_iter().map(|finding| PlannedFinding {
-            service: Some(service.key.to_string()),
-            reason: finding.reason.name(),
-            blocking: finding.blocks(),
-            is_failure: finding.reason.is_failure(),
-            message: finding.message,
-            request_id: finding.request_id,
-        }));
+        self.has_failed |= plan.findings.iter().any(|finding| finding.reason.is_failure());
+        self.findings.add(Some(&service.key.to_string()), plan.findings);
     }
 
     fn pending(&self) -> usize {
         self.changes.iter().filter(|change| change.cause != Cause::Rewrite).count()
-    }
-
-    fn blocked(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.blocking).count()
-    }
-
-    fn exit(&self) -> Exit {
-        if self.findings.iter().any(|finding| finding.is_failure) {
-            Exit::Error
-        } else if self.pending() + self.blocked() > 0 {
-            Exit::Pending
-        } else {
-            Exit::Clean
-        }
     }
 
     fn table(&self) -> String {
@@ -153,12 +112,13 @@ impl Preview {
             let (from, to) = (shown(it.from.as_deref()), shown(Some(&it.to)));
             [it.service.clone(), it.resource.clone(), it.attribute.to_owned(), from, to, it.cause.to_string()]
         });
-        let findings = self.findings.iter().map(|it| {
-            let request = it.request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default();
-            let service = it.service.as_deref().unwrap_or("all Services");
-            (it.blocking, format!("{service}: {}: {}{request}", it.reason, it.message))
-        });
-        let summary = format!("Services: {}, changes: {}, blocked: {}", self.services, self.pending(), self.blocked());
-        cli::plan_text(["service", "resource", "attribute", "from", "to", "cause"], changes, findings, summary)
+        let summary =
+            format!("Services: {}, changes: {}, blocked: {}", self.services, self.pending(), self.findings.blocked());
+        cli::plan_text(
+            ["service", "resource", "attribute", "from", "to", "cause"],
+            changes,
+            self.findings.lines(),
+            summary,
+        )
     }
 }

@@ -7,6 +7,7 @@ use kube::Api;
 use operator_kit::cluster::{self, KubeError};
 use operator_kit::controls::WHILE_PAUSED;
 use operator_kit::metrics::CountedObject;
+use operator_kit::preview::Rehearsal;
 
 use crate::annotations::Wanted;
 use crate::apply::{self, Refusals};
@@ -33,8 +34,7 @@ pub struct Memory {
     pub binding: Binding,
     learned: Learned,
     refusals: Refusals,
-    /// What a dry run logged last.
-    rehearsed: Vec<String>,
+    rehearsal: Rehearsal,
     counted: Option<CountedObject>,
 }
 
@@ -67,7 +67,7 @@ pub async fn reconcile(
             None if cx.is_dry_run => Ok(None),
             None => memory.binding.delete_if_orphaned(&cx.client, key).await.map(|()| None),
             Some(Assessment { service, plan, .. }) if cx.is_dry_run => {
-                report::rehearse(key, &plan, &mut memory.rehearsed);
+                report::rehearse(key, &plan, &mut memory.rehearsal);
                 Ok((service.is_annotated() || !plan.earlier.is_empty()).then_some(plan.findings))
             }
             Some(assessment) => act(cx, assessment, memory).await,

@@ -3,6 +3,7 @@
 
 use operator_kit::conditions::{Standing, conditions};
 use operator_kit::events::Severity;
+use operator_kit::preview::Rehearsal;
 
 use crate::binding::{NlbBindingStatus, StatusFinding};
 use crate::context::Context;
@@ -53,18 +54,15 @@ pub fn readiness(findings: &[Finding], generation: Option<i64>, status: &mut Nlb
     status.observed_generation = generation;
 }
 
-/// Logs a dry run's plan, unless it is the one in `logged`.
-pub fn rehearse(key: &Key, plan: &Plan, logged: &mut Vec<String>) {
+/// Logs what is new in a dry run's plan.
+pub fn rehearse(key: &Key, plan: &Plan, rehearsal: &mut Rehearsal) {
     let writes = plan.writes.iter().filter_map(without_rewrites).map(|write| format!("would change {write}"));
     let findings =
         plan.findings.iter().take(MAX_FINDINGS).map(|it| format!("would report {}: {}", it.reason.name(), it.message));
-    let lines: Vec<_> = writes.chain(findings).collect();
-    if lines != *logged {
-        lines.iter().for_each(|line| tracing::info!(service = %key, "dry run: {line}"));
-        if lines.is_empty() {
-            tracing::info!(service = %key, "dry run: nothing left to change");
-        }
-        *logged = lines;
+    let had_lines = !rehearsal.is_empty();
+    rehearsal.news(writes.chain(findings)).iter().for_each(|line| tracing::info!(service = %key, "dry run: {line}"));
+    if had_lines && rehearsal.is_empty() {
+        tracing::info!(service = %key, "dry run: nothing left to change");
     }
 }
 
@@ -74,9 +72,6 @@ fn without_rewrites(write: &Write) -> Option<Write> {
 }
 
 async fn tell(cx: &Context, service: &Service, severity: Severity, reason: &str, message: &str) {
-    match severity {
-        Severity::Normal => tracing::info!(service = %service.key, reason, "{message}"),
-        Severity::Warning => tracing::warn!(service = %service.key, reason, "{message}"),
-    }
+    operator_kit::log!(severity, service = %service.key, reason, "{message}");
     cx.events.publish(service.reference(), severity, reason, message).await;
 }

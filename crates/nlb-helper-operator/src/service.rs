@@ -5,8 +5,9 @@ use std::fmt;
 
 use k8s_openapi::api::core::v1::{self as core, ObjectReference};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::api::ObjectMeta;
+use kube::api::{ApiResource, ObjectMeta};
 use operator_kit::controls::{self, Controls};
+use operator_kit::events;
 use serde::Deserialize;
 
 use crate::annotations;
@@ -104,14 +105,7 @@ impl Service {
     }
 
     pub fn reference(&self) -> ObjectReference {
-        ObjectReference {
-            api_version: Some("v1".into()),
-            kind: Some("Service".into()),
-            namespace: Some(self.key.namespace.clone()),
-            name: Some(self.key.name.clone()),
-            uid: Some(self.uid.clone()),
-            ..ObjectReference::default()
-        }
+        events::subject(ApiResource::erase::<core::Service>(&()), Some(&self.key.namespace), &self.key.name, &self.uid)
     }
 }
 

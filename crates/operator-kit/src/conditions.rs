@@ -36,15 +36,21 @@ pub fn conditions(
             reason: reason.to_owned(),
             message: message.to_owned(),
             observed_generation: generation,
-            last_transition_time: unchanged.map_or_else(now, |old| old.last_transition_time.clone()),
+            last_transition_time: unchanged.map_or_else(|| Time(now()), |old| old.last_transition_time.clone()),
         }
     };
     stated.iter().map(condition).collect()
 }
 
 /// In whole seconds, as it is stored: anything finer would never compare equal.
-fn now() -> Time {
-    Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+pub fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}
+
+/// Whether a stored message is this one, but for a request's id. The first request that failed stands for the
+/// rest, so that a retry writes nothing.
+pub fn says(stored: &str, message: &str) -> bool {
+    stored.strip_prefix(message).is_some_and(|rest| rest.is_empty() || rest.starts_with(" (request "))
 }
 
 #[cfg(test)]
@@ -55,6 +61,12 @@ mod tests {
     fn conditions_equal_their_stored_form() {
         let ready = conditions(&[], Standing::Ready, "Converged", "", Some(1));
         assert_eq!(serde_json::from_value::<Vec<Condition>>(serde_json::json!(ready)).unwrap(), ready);
+    }
+
+    #[test]
+    fn a_message_that_has_lost_its_end_is_another() {
+        assert!(says("blocked by a", "blocked by a") && says("blocked by a (request 7)", "blocked by a"));
+        assert!(!says("blocked by a; b", "blocked by a") && !says("blocked by a", "blocked by a; b"));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::sync::Once;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::{ApiResource, ObjectMeta, PostParams};
 use kube::{Api, Client};
 
 use crate::cluster::{self, KubeErrorKind};
@@ -21,6 +21,29 @@ pub enum Severity {
     Normal,
     /// Someone should look.
     Warning,
+}
+
+/// Logs at the level of a [`Severity`]. The other arguments are those of `tracing::info!`.
+#[macro_export]
+macro_rules! log {
+    ($severity:expr, $($line:tt)+) => {
+        match $severity {
+            $crate::events::Severity::Normal => tracing::info!($($line)+),
+            $crate::events::Severity::Warning => tracing::warn!($($line)+),
+        }
+    };
+}
+
+/// What an Event is about. It lives in `namespace`, or without one in `default`.
+pub fn subject(resource: ApiResource, namespace: Option<&str>, name: &str, uid: &str) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(resource.api_version),
+        kind: Some(resource.kind),
+        namespace: namespace.map(str::to_owned),
+        name: Some(name.to_owned()),
+        uid: Some(uid.to_owned()),
+        ..ObjectReference::default()
+    }
 }
 
 /// Publishes Events in one operator's name.

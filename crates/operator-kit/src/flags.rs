@@ -69,6 +69,18 @@ pub struct CommonFlags {
     pub log_level: Option<Level>,
 }
 
+impl CommonFlags {
+    /// Starts logging for the kit and for the crate named `operator`.
+    pub fn start_logging(&self, operator: &str) {
+        logging::init(operator, self.log_format, self.log_level);
+    }
+
+    /// Where the operator runs, and keeps its Lease.
+    pub fn own_namespace<'a>(&'a self, client: &'a kube::Client) -> &'a str {
+        self.leader_election_namespace.as_deref().unwrap_or(client.default_namespace())
+    }
+}
+
 /// Where to listen, if at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BindAddress(pub Option<SocketAddr>);
@@ -139,9 +151,15 @@ pub fn namespace(text: &str) -> Result<String, String> {
     }
 }
 
+/// Whether it is dotted labels, as most objects' names are, and so fit for a request's path.
+pub(crate) fn is_object_name(name: &str) -> bool {
+    name.split('.').all(|label| namespace(label).is_ok_and(|parsed| parsed == label))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rate_limit::RateLimit;
 
     #[test]
     fn bind_addresses_are_read_as_go_programs_read_them() {
@@ -173,6 +191,17 @@ mod tests {
             assert_eq!(list(namespace)(text), Ok(List(vec!["a".into(), "b".into()])), "{text}");
         }
         assert_eq!(list(|text| Ok(text.to_owned()))("[::1]"), Ok(List(vec!["[::1]".into()])));
+    }
+
+    #[test]
+    fn fuzzed_values_are_refused_or_within_their_limits() {
+        for text in testbed::mutants(&["1h30m 500ms", "team-a, team-b", r#"["a.b","c"]"#, "12.5/s"], 8000) {
+            assert!(interval(&text).iter().all(|it| !it.is_zero() && *it <= DAY * 7), "{text:?}");
+            let names = list(namespace)(&text).unwrap_or_default().0;
+            let is_plain = |name: &str| name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-.".contains(&it));
+            assert!(names.iter().all(|name| is_plain(name)) && (is_plain(&text) || !is_object_name(&text)), "{text:?}");
+            let _none_panics = text.parse::<Rate>().map(|rate| RateLimit::new(rate.with_longer_bursts(20)));
+        }
     }
 
     #[test]

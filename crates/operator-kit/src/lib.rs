@@ -25,6 +25,7 @@ pub mod metrics;
 #[cfg(any(feature = "aws", feature = "rest"))]
 pub mod pem;
 pub mod predecessor;
+pub mod preview;
 pub mod process;
 pub mod queue;
 pub mod rate_limit;

@@ -44,4 +44,16 @@ mod tests {
         assert!(certificates(&clean[..35]).is_err());
         assert!(private_key(clean).is_err());
     }
+
+    #[test]
+    fn fuzzed_files_are_read_whole_or_refused_without_being_quoted() {
+        let file = |label| format!("-----BEGIN {label}-----\nc2VjcmV0\nc2VjcmV0\n-----END {label}-----\n");
+        for text in testbed::mutants(&[&file("CERTIFICATE"), &file("RSA PRIVATE KEY")], 8000) {
+            for result in [certificates(&text).map(drop), private_key(&text).map(drop)] {
+                let is_right =
+                    result.map_or_else(|error| !format!("{error:#}").contains("c2Vj"), |()| text.contains("END"));
+                assert!(is_right, "{text:?}");
+            }
+        }
+    }
 }

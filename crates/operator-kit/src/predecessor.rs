@@ -23,7 +23,7 @@ impl FromStr for DeploymentName {
     fn from_str(text: &str) -> Result<Self, String> {
         let (namespace, name) = text.split_once('/').ok_or("use NAMESPACE/NAME")?;
         let name = name.trim();
-        if !name.split('.').all(|label| flags::namespace(label).is_ok_and(|parsed| parsed == label)) {
+        if !flags::is_object_name(name) {
             return Err(format!("{name:?} is not a Deployment's name"));
         }
         Ok(Self { namespace: flags::namespace(namespace)?, name: name.to_owned() })

@@ -63,10 +63,8 @@ impl Process {
         let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
         let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
         // A dry run must not take the Lease from the replica that does the work.
-        let mut elector = (self.flags.leader_elect && !self.flags.dry_run).then(|| {
-            let namespace = self.flags.leader_election_namespace.as_deref();
-            Elector::new(self.client.clone(), namespace.unwrap_or(self.client.default_namespace()), lease, &pod_name())
-        });
+        let mut elector = (self.flags.leader_elect && !self.flags.dry_run)
+            .then(|| Elector::new(self.client.clone(), self.flags.own_namespace(&self.client), lease, &pod_name()));
         let result = tokio::select! {
             biased;
             _ = terminate.recv() => Ok(()),

@@ -5,7 +5,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use governor::clock::Clock;
-
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
+use clap::{Args, ValueEnum};
 use operator_kit::aws::{self, Caller};
 use operator_kit::cli::{self, Exit};
 use operator_kit::metrics::Metrics;
@@ -14,13 +14,14 @@ use crate::account::{Account, saved};
 use crate::check::Status;
 use crate::document::Kind;
 use crate::ec2::{Depth, Ec2};
+use crate::eksctl;
+use crate::flags::Flags;
 use crate::input::{Input, InputFlags};
 use crate::network::{self, Network};
 use crate::plan::{self, Plan};
 use crate::report::{self, Checks, Report};
 use crate::session::Session;
 use crate::spec::{Source, Spec};
-use crate::{Call, DeleteCall, Flags, eksctl};
 
 /// eksctl's.
 pub const FALLBACK_REGION: &str = "us-west-2";
@@ -32,6 +33,24 @@ pub enum Format {
     Yaml,
     Eksctl,
     Svg,
+}
+
+#[derive(Args)]
+pub struct Call {
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    input: InputFlags,
+}
+
+#[derive(Args)]
+pub struct DeleteCall {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    input: InputFlags,
 }
 
 async fn connect<'a>(flags: &Flags, spec: &'a Spec) -> Session<'a> {

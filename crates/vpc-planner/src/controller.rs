@@ -2,33 +2,34 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Instant;
 
 use futures::StreamExt;
 use futures::future::join_all;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Patch, PatchParams, PostParams};
-use kube::runtime::watcher::Event;
-use kube::{Api, CustomResourceExt, Resource, ResourceExt};
+use kube::runtime::watcher::Config;
+use kube::{Api, Resource, ResourceExt};
 use operator_kit::aws::{self, Caller, SdkConfig};
 use operator_kit::backoff;
 use operator_kit::cli::Exit;
-use operator_kit::cluster::{self, KubeError};
-use operator_kit::conditions::{Standing, conditions};
+use operator_kit::cluster::{self, KubeError, News};
+use operator_kit::conditions::{Standing, conditions, says};
 use operator_kit::controls::{Controls, WHILE_PAUSED};
 use operator_kit::events::{Events, Severity};
 use operator_kit::metrics::CountedObject;
+use operator_kit::preview::Rehearsal;
 use operator_kit::process::Process;
 use operator_kit::queue::WorkQueue;
 use serde_json::json;
 
-use crate::Flags;
 use crate::change::Change;
 use crate::commands::FALLBACK_REGION;
 use crate::ec2::Ec2;
 use crate::finding::{Finding, Reason};
+use crate::flags::Flags;
 use crate::plan::claim::Foreign;
 use crate::report::{self, Checks, Report};
 use crate::resource::{ClusterVpc, DeletionPolicy, FINALIZER, Status};
@@ -46,8 +47,22 @@ struct Controller<'a> {
     api: Api<ClusterVpc>,
     events: Events,
     queue: WorkQueue<String>,
-    /// Each resource's failures in a row, and its share of the gauges.
-    known: RefCell<BTreeMap<String, (u32, CountedObject)>>,
+    memories: RefCell<BTreeMap<String, Memory>>,
+}
+
+/// What is kept of a resource between passes.
+#[derive(Default)]
+struct Memory {
+    /// Passes in a row that a retry may mend.
+    failures: u32,
+    rehearsal: Rehearsal,
+    _counted: Option<CountedObject>,
+}
+
+enum Outcome {
+    Ready,
+    NotReady(Reason),
+    Gone,
 }
 
 pub async fn run(flags: &Flags) -> anyhow::Result<Exit> {
@@ -69,7 +84,7 @@ pub async fn run(flags: &Flags) -> anyhow::Result<Exit> {
             api,
             events,
             queue: WorkQueue::default(),
-            known: RefCell::default(),
+            memories: RefCell::default(),
         };
         tokio::join!(controller.watch(), join_all((0..WORKERS).map(|_| controller.work())));
     };
@@ -78,20 +93,23 @@ pub async fn run(flags: &Flags) -> anyhow::Result<Exit> {
 
 impl Controller<'_> {
     async fn watch(&self) {
-        let mut events = pin!(cluster::watch(self.api.clone(), "ClusterVpcs".into()));
         // Our own status is no news. A deletion raises the generation too.
+        let asked = |it: &ClusterVpc| (it.uid(), it.metadata.generation, Controls::of(it.annotations()));
+        let gather = |listed: &mut BTreeMap<_, _>, it: ClusterVpc| drop(listed.insert(it.name_any(), asked(&it)));
+        let mut all_news = pin!(cluster::follow(self.api.clone(), Config::default(), "ClusterVpcs".into(), gather));
         let mut seen = BTreeMap::new();
-        while let Some(event) = events.next().await {
-            match event {
-                None | Some(Event::Init) => self.process.readiness.set(false),
-                Some(Event::InitDone) => self.process.readiness.set(true),
-                Some(Event::InitApply(it) | Event::Apply(it)) => {
-                    let asked = (it.uid(), it.metadata.generation, Controls::of(it.annotations()));
-                    if seen.insert(it.name_any(), asked.clone()) != Some(asked) {
-                        self.queue.changed(it.name_any());
-                    }
+        while let Some(news) = all_news.next().await {
+            match news {
+                News::Listing | News::Broken => self.process.readiness.set(false),
+                News::Listed(listed) => {
+                    let changed = seen.keys().chain(listed.keys()).filter(|name| seen.get(*name) != listed.get(*name));
+                    changed.for_each(|name| self.queue.changed(name.clone()));
+                    seen = listed;
+                    self.process.readiness.set(true);
                 }
-                Some(Event::Delete(it)) => {
+                News::Applied(it) if seen.insert(it.name_any(), asked(&it)) == Some(asked(&it)) => {}
+                News::Applied(it) => self.queue.changed(it.name_any()),
+                News::Deleted(it) => {
                     seen.remove(&it.name_any());
                     self.queue.changed(it.name_any());
                 }
@@ -103,19 +121,22 @@ impl Controller<'_> {
         loop {
             let claim = self.queue.next().await;
             let (name, began, metrics) = (claim.key().clone(), Instant::now(), &self.process.metrics);
-            let outcome = Box::pin(self.pass(&name)).await.unwrap_or_else(|error| {
+            let mut rehearsal =
+                self.memories.borrow_mut().get_mut(&name).map(|it| take(&mut it.rehearsal)).unwrap_or_default();
+            let outcome = Box::pin(self.pass(&name, &mut rehearsal)).await.unwrap_or_else(|error| {
                 tracing::warn!(name, "{error}");
-                Some(Some(Reason::KubernetesUnavailable))
+                Outcome::NotReady(Reason::KubernetesUnavailable)
             });
-            let failures = self.known.borrow_mut().remove(&name).map_or(0, |(failures, _)| failures);
-            let Some(not_ready) = outcome else { continue };
-            let failures = if not_ready.is_some_and(|it| it.standing() == Standing::Reconciling && it != Reason::Paused)
-            {
-                failures + 1
-            } else {
-                0
+            let failures = self.memories.borrow_mut().remove(&name).map_or(0, |it| it.failures);
+            let not_ready = match outcome {
+                Outcome::Ready => None,
+                Outcome::NotReady(reason) => Some(reason),
+                Outcome::Gone => continue,
             };
-            self.known.borrow_mut().insert(name, (failures, metrics.count_object(not_ready.map(Reason::name))));
+            let may_pass = not_ready.is_some_and(|it| it.standing() == Standing::Reconciling && it != Reason::Paused);
+            let failures = if may_pass { failures + 1 } else { 0 };
+            let _counted = Some(metrics.count_object(not_ready.map(Reason::name)));
+            self.memories.borrow_mut().insert(name, Memory { failures, rehearsal, _counted });
             metrics.reconciled(began.elapsed(), not_ready.map(Reason::name));
             metrics.swept(began.elapsed());
             let interval = self.flags.common.resync_interval;
@@ -123,26 +144,25 @@ impl Controller<'_> {
         }
     }
 
-    /// Why the resource is not ready, if it is not; nothing if it is gone.
-    async fn pass(&self, name: &str) -> Result<Option<Option<Reason>>, KubeError> {
+    async fn pass(&self, name: &str, rehearsal: &mut Rehearsal) -> Result<Outcome, KubeError> {
         let Some(mut resource) = cluster::find("read the ClusterVpc", self.api.get(name)).await? else {
-            return Ok(None);
+            return Ok(Outcome::Gone);
         };
         let (is_deleted, is_dry_run) = (resource.metadata.deletion_timestamp.is_some(), self.flags.common.dry_run);
-        let deletes =
-            resource.spec.deletion_policy == DeletionPolicy::Delete && !(is_deleted && self.is_crd_deleted().await?);
+        let deletes = resource.spec.deletion_policy == DeletionPolicy::Delete
+            && !(is_deleted && cluster::is_crd_deleted::<ClusterVpc>(&self.process.client).await?);
         let has_finalizer = resource.finalizers().iter().any(|it| it == FINALIZER);
         if is_deleted && !(deletes && has_finalizer) {
-            return self.set_finalizer(&mut resource, false).await.map(|()| None);
+            return self.set_finalizer(&mut resource, false).await.map(|()| Outcome::Gone);
         }
         let outcome = if Controls::of(resource.annotations()).is_paused {
             Err(Finding::new(Reason::Paused, WHILE_PAUSED))
         } else {
             self.set_finalizer(&mut resource, deletes).await?;
-            self.act(&resource).await.map_err(Finding::from)
+            self.act(&resource, rehearsal).await.map_err(Finding::from)
         };
         let (report, problem) = match outcome {
-            Ok(None) => return self.set_finalizer(&mut resource, false).await.map(|()| None),
+            Ok(None) => return self.set_finalizer(&mut resource, false).await.map(|()| Outcome::Gone),
             Ok(Some(report)) => {
                 let failure = report.first_failure().map(Finding::from);
                 (Some(report), failure)
@@ -154,11 +174,11 @@ impl Controller<'_> {
         } else {
             self.write_status(name, &resource, report, problem.as_ref()).await?;
         }
-        Ok(Some(problem.map(|it| it.reason)))
+        Ok(problem.map_or(Outcome::Ready, |it| Outcome::NotReady(it.reason)))
     }
 
     /// Nothing once the network has been deleted.
-    async fn act(&self, resource: &ClusterVpc) -> anyhow::Result<Option<Report>> {
+    async fn act(&self, resource: &ClusterVpc, rehearsal: &mut Rehearsal) -> anyhow::Result<Option<Report>> {
         let (name, is_deleted) = (resource.name_any(), resource.metadata.deletion_timestamp.is_some());
         let spec = resource.network(self.flags.cluster_id(&self.process.client).await?)?;
         let applied_in = resource.applied_in();
@@ -167,7 +187,7 @@ impl Controller<'_> {
         if self.flags.common.dry_run {
             let changes =
                 if is_deleted { session.teardown(&name).await?.changes } else { session.plan().await?.1.changes };
-            report::changes(&changes).iter().for_each(|it| tracing::info!(name, "dry run: {}: {}", it.part, it.change));
+            rehearsal.news(report::lines(&changes)).iter().for_each(|line| tracing::info!(name, "dry run: {line}"));
             return Ok(Some(Report::default()));
         }
         if is_deleted {
@@ -191,7 +211,7 @@ impl Controller<'_> {
     }
 
     async fn announce(&self, resource: &ClusterVpc, made: &[Change]) {
-        let lines: Vec<_> = report::changes(made).into_iter().map(|it| format!("{}: {}", it.part, it.change)).collect();
+        let lines = report::lines(made);
         if !lines.is_empty() {
             self.events.publish(resource.object_ref(&()), Severity::Normal, "Changed", &lines.join("; ")).await;
         }
@@ -207,8 +227,7 @@ impl Controller<'_> {
     ) -> Result<(), KubeError> {
         let Some(mut resource) = cluster::find("read the ClusterVpc", self.api.get(name)).await? else { return Ok(()) };
         let (old, generation) = (resource.status.take().unwrap_or_default(), planned_for.metadata.generation);
-        // The first request that failed stands for the rest, so that a retry changes nothing.
-        let told = problem.and_then(|it| old.conditions.iter().find(|old| old.message.starts_with(&it.message)));
+        let told = problem.and_then(|it| old.conditions.iter().find(|old| says(&old.message, &it.message)));
         let message = told.map(|old| old.message.clone()).or(problem.map(Finding::to_string)).unwrap_or_default();
         let (standing, reason) =
             problem.map_or((Standing::Ready, "Converged"), |it| (it.reason.standing(), it.reason.name()));
@@ -224,7 +243,7 @@ impl Controller<'_> {
         resource.status = Some(status);
         cluster::call("write the status", self.api.replace_status(name, &PostParams::default(), &resource)).await?;
         if let Some(problem) = problem.filter(|_| told.is_none()) {
-            tracing::info!(name, reason, "{problem}");
+            operator_kit::log!(problem.reason.severity(), name, reason, "{problem}");
             self.events
                 .publish(resource.object_ref(&()), problem.reason.severity(), reason, &problem.to_string())
                 .await;
@@ -247,11 +266,5 @@ impl Controller<'_> {
             .await?;
         }
         Ok(())
-    }
-
-    async fn is_crd_deleted(&self) -> Result<bool, KubeError> {
-        let api = Api::<CustomResourceDefinition>::all(self.process.client.clone());
-        let crd = cluster::find("read the CRD", api.get_metadata(ClusterVpc::crd_name())).await?;
-        Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
     }
 }

@@ -12,11 +12,11 @@ use operator_kit::controls::{Controls, WHILE_PAUSED};
 use operator_kit::flags::CommonFlags;
 use operator_kit::metrics::Metrics;
 
-use crate::Flags;
 use crate::check::Status;
 use crate::commands::FALLBACK_REGION;
 use crate::ec2::{Depth, Ec2};
 use crate::finding::{Finding, Reason};
+use crate::flags::Flags;
 use crate::report::{self, Checks, Report};
 use crate::request::Request;
 use crate::resource::{ClusterVpc, FINALIZER};
@@ -87,7 +87,7 @@ impl Operator for Flags {
         };
         let (changes, problems): (_, Vec<Problem>) =
             look.await.unwrap_or_else(|error| (Vec::new(), vec![Finding::from(error).into()]));
-        diagnosis.changes = report::changes(&changes).iter().map(|it| format!("{}: {}", it.part, it.change)).collect();
+        diagnosis.changes = report::lines(&changes);
         diagnosis.chain(links, problems.into_iter().map(|it| (Reason::named(&it.reason).map_or(NETWORK, link), it)));
         Ok(diagnosis)
     }

@@ -7,7 +7,7 @@ use operator_kit::{file, text};
 use serde_json::Value;
 
 /// Real ones have a few KiB.
-const LARGEST_MIB: u64 = 2;
+const MAX_MIB: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -30,7 +30,7 @@ pub fn entry<'v>(mapping: &'v Value, key: &str) -> &'v Value {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = file::read(path, LARGEST_MIB)?;
+        let text = file::read(path, MAX_MIB)?;
         let documents: Vec<Value> = serde_saphyr::from_multiple(&text)
             .map_err(|error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))
             .with_context(|| format!("{} is not valid YAML", path.display()))?;

@@ -16,6 +16,7 @@ mod document;
 mod ec2;
 mod eksctl;
 mod finding;
+mod flags;
 mod input;
 mod layout;
 mod network;
@@ -30,24 +31,15 @@ mod zones;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Once;
-use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use k8s_openapi::api::core::v1::Namespace;
-use kube::{Api, Client};
 use operator_kit::care;
 use operator_kit::cli::{self, Exit};
-use operator_kit::cluster::{self, KubeError, KubeErrorKind};
-use operator_kit::flags::{CommonFlags, duration, namespace};
-use operator_kit::logging;
+use operator_kit::logging::LogFormat;
 
-use crate::commands::Format;
-use crate::converge::Pace;
+use crate::commands::{Call, DeleteCall};
+use crate::flags::Flags;
 use crate::input::InputFlags;
-
-/// EC2 refills 20 reads and 5 writes a second, for the whole account.
-const DEFAULTS: &[(&str, &str)] = &[("api_rate_limit", "20"), ("predecessor", "")];
 
 #[derive(Parser)]
 #[command(version, about, long_about = None, after_help = cli::EXIT_HELP, arg_required_else_help = true)]
@@ -56,53 +48,6 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     flags: Flags,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Waiting for EC2")]
-struct Flags {
-    /// How far EC2's listings usually lag its writes
-    #[arg(long, env, value_name = "DURATION", default_value = "3s", value_parser = duration)]
-    settle_time: Duration,
-    /// How long to wait without progress
-    #[arg(long, env = "VPC_TIMEOUT", value_name = "DURATION", default_value = "10m", value_parser = duration)]
-    timeout: Duration,
-    /// What the controller tags its networks with, so that another cluster's leaves them alone [default: the UID of kube-system]
-    #[arg(long, env, value_name = "ID", value_parser = namespace, help_heading = "The controller")]
-    cluster_id: Option<String>,
-    #[command(flatten)]
-    common: CommonFlags,
-}
-
-impl Flags {
-    fn pace(&self) -> Pace {
-        Pace { settle: self.settle_time, patience: self.timeout }
-    }
-
-    /// Anonymous under a role that is older than the claims.
-    async fn cluster_id(&self, client: &Client) -> Result<Option<String>, KubeError> {
-        if self.cluster_id.is_some() {
-            return Ok(self.cluster_id.clone());
-        }
-        match cluster::call("read kube-system", Api::<Namespace>::all(client.clone()).get_metadata("kube-system")).await
-        {
-            Err(error) if error.kind == KubeErrorKind::Denied => {
-                static WARNED: Once = Once::new();
-                WARNED.call_once(|| tracing::warn!("{error}; without that or --cluster-id, no network is claimed"));
-                Ok(Some(plan::claim::ANONYMOUS.to_owned()))
-            }
-            result => Ok(result?.metadata.uid),
-        }
-    }
-}
-
-#[derive(Args)]
-struct Call {
-    /// How to print the result
-    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-    output: Format,
-    #[command(flatten)]
-    input: InputFlags,
 }
 
 #[derive(Subcommand)]
@@ -150,20 +95,11 @@ enum Noun<T: Args> {
     Vpc(T),
 }
 
-#[derive(Args)]
-struct DeleteCall {
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
-    #[command(flatten)]
-    input: InputFlags,
-}
-
 fn main() -> ExitCode {
-    let Cli { command, flags } = cli::parse(DEFAULTS);
+    let Cli { command, mut flags } = cli::parse(flags::DEFAULTS);
     // People run the commands, also through a pipe.
-    let format = flags.common.log_format.or((!matches!(command, Command::Run)).then_some(logging::LogFormat::Text));
-    logging::init(env!("CARGO_CRATE_NAME"), format, flags.common.log_level);
+    flags.common.log_format = flags.common.log_format.or((!matches!(command, Command::Run)).then_some(LogFormat::Text));
+    flags.common.start_logging(env!("CARGO_CRATE_NAME"));
     cli::execute(async {
         match command {
             Command::Plan(call) => commands::plan(&flags, &call).await,

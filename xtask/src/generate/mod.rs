@@ -1,6 +1,7 @@
 //! The files that are made from others:
 //!
 //! - from the Rust types: each chart's CRD;
+//! - from the library's `schema.json` and each chart's: its `values.schema.json`;
 //! - from the charts: the plain manifests and alerts, the OpenShift Templates and NCP's installer folder;
 //! - from `iam-policy.json`: the read-only policy, and both as Terraform;
 //! - from the flags, `values.yaml` and the CRD: each operator's reference page.
@@ -9,6 +10,7 @@ mod iam;
 mod manifests;
 mod openshift;
 mod reference;
+mod schema;
 
 use anyhow::{Context, Result, ensure};
 
@@ -39,8 +41,8 @@ pub fn run(workspace: &Workspace, only_check: bool) -> Result<()> {
         let ask = |command| shell::output(workspace.command(programs.get(name)?)?.arg(command).env_clear());
         let crd = ask("crds")?;
         update(vec![reference::page(workspace, name, &ask("reference")?, &crd)?])?;
-        // Before the manifests, since Helm reads it.
-        update(vec![(format!("charts/{name}/files/crd.yaml"), crd)])?;
+        // Before the manifests, since Helm reads them.
+        update(vec![(format!("charts/{name}/files/crd.yaml"), crd), schema::of_values(workspace, name)?])?;
         update(vec![manifests::base(workspace, name)?, manifests::alerts(workspace, name)?])?;
         update(iam::derived(workspace, name)?)?;
     }

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 
 use operator_kit::controls::WHILE_PAUSED;
 
+pub use self::wanted::Wanted;
 use crate::change::Change;
 use crate::cluster::{Cluster, Namespace, Resource};
 use crate::fabric::Fabric;
@@ -21,8 +22,6 @@ use crate::finding::{Finding, Reason, in_order};
 use crate::names::{EpgDn, Master};
 use crate::resource::Record;
 use crate::settings::Site;
-
-pub use self::wanted::Wanted;
 
 /// What the administrator allows.
 #[derive(Clone, Debug, Default)]

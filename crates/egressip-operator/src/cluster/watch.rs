@@ -7,15 +7,15 @@ use std::pin::pin;
 use futures::StreamExt;
 use futures::future::join_all;
 use kube::api::{DynamicObject, ListParams};
-use kube::runtime::watcher::Event;
+use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
-use operator_kit::cluster::{self, KubeError, KubeErrorKind};
+use operator_kit::cluster::{self, KubeError, KubeErrorKind, News};
 use tokio::sync::watch;
 
 use super::{Cluster, Kind};
 
 pub fn api(client: &Client, kind: Kind) -> Api<DynamicObject> {
-    Api::all_with(client.clone(), &kind.resource())
+    cluster::api(client, None, &kind.resource())
 }
 
 /// The kinds that this cluster has.
@@ -100,28 +100,21 @@ impl Cache {
     }
 
     async fn watch_kind(&self, client: &Client, kind: Kind) {
-        let mut events = pin!(cluster::watch(api(client, kind), kind.resource().plural));
-        let mut listed = Cluster::default();
-        while let Some(event) = events.next().await {
-            let has_changed = match event {
-                Some(Event::Apply(object)) => self.cluster.borrow_mut().put(kind, &object.name_any(), Some(&object)),
-                Some(Event::Delete(object)) => self.cluster.borrow_mut().put(kind, &object.name_any(), None),
-                Some(Event::Init) => {
-                    listed = Cluster::default();
-                    self.unsynced.borrow_mut().insert(kind);
-                    false
-                }
-                Some(Event::InitApply(object)) => {
-                    listed.put(kind, &object.name_any(), Some(&object));
-                    false
-                }
-                Some(Event::InitDone) => {
-                    self.cluster.borrow_mut().replace(kind, std::mem::take(&mut listed));
+        let gather = |listed: &mut Cluster, object: DynamicObject| {
+            listed.put(kind, &object.name_any(), Some(&object));
+        };
+        let mut all_news = pin!(cluster::follow(api(client, kind), Config::default(), kind.resource().plural, gather));
+        while let Some(news) = all_news.next().await {
+            let has_changed = match news {
+                // What the cache holds may be long out of date, so nothing is planned on it.
+                News::Listing | News::Broken => self.unsynced.borrow_mut().insert(kind),
+                News::Listed(listed) => {
+                    self.cluster.borrow_mut().replace(kind, listed);
                     self.unsynced.borrow_mut().remove(&kind);
                     true
                 }
-                // What the cache holds may be long out of date, so nothing is planned on it.
-                None => self.unsynced.borrow_mut().insert(kind),
+                News::Applied(object) => self.cluster.borrow_mut().put(kind, &object.name_any(), Some(&object)),
+                News::Deleted(object) => self.cluster.borrow_mut().put(kind, &object.name_any(), None),
             };
             if has_changed {
                 self.changes.send_replace(());

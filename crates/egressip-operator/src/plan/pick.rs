@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use ipnet::Ipv4Net;
 
 use super::Draft;
-
 use crate::address_list::Ip;
 use crate::cloud::Subnet;
 

@@ -148,8 +148,8 @@ impl Publisher<'_, '_> {
                 self.draft.report(self.name, Finding::new(Reason::ForeignEgressIP, message));
                 return true;
             }
-            let overlaps = |it: &EgressIp| it.selects == selects || it.selects == Selects::Everything;
-            if let Some((other, _)) = cluster.egress_ips.iter().find(|(other, it)| **other != name && overlaps(it)) {
+            let overlapping = self.draft.survey.selecting(self.name).find(|other| **other != name);
+            if let Some(other) = overlapping {
                 let message =
                     format!("EgressIP {other} selects this namespace too, and OVN may use either; narrow its selector");
                 self.draft.report(self.name, Finding::new(Reason::OverlappingEgressIP, message));

@@ -8,6 +8,7 @@ use ipnet::Ipv4Net;
 use super::Inputs;
 use crate::address_list::Ip;
 use crate::cloud::{InterfaceId, Subnet};
+use crate::cluster::Selects;
 use crate::hosts::{self, Host};
 use crate::mode::Mode;
 use crate::record::Spec;
@@ -25,6 +26,8 @@ pub struct Survey<'a> {
     /// namespace's own, and the object's name.
     listers: BTreeMap<Ip, Vec<(Option<&'a str>, String)>>,
     host_subnets: BTreeMap<Ip, Vec<&'a String>>,
+    /// The EgressIPs that select one whole namespace, or all (`None`).
+    selectors: BTreeMap<Option<&'a str>, Vec<&'a String>>,
 }
 
 /// Where EC2 has an address.
@@ -50,8 +53,9 @@ impl<'a> Survey<'a> {
         let hosts = hosts::hosts(inputs.mode, cluster, cloud, inputs.lessons);
         let instances_by_node =
             hosts.values().filter_map(|host| Some((host.node.clone()?, host.instance.clone()))).collect();
-        let (interfaces, prefixes, listers, host_subnets) = Default::default();
-        let mut survey = Self { inputs, hosts, instances_by_node, interfaces, prefixes, listers, host_subnets };
+        let (interfaces, prefixes, listers, host_subnets, selectors) = Default::default();
+        let mut survey =
+            Self { inputs, hosts, instances_by_node, interfaces, prefixes, listers, host_subnets, selectors };
         for (id, interface) in &cloud.interfaces {
             interface
                 .primary
@@ -66,6 +70,11 @@ impl<'a> Survey<'a> {
             });
         }
         for (name, object) in &cluster.egress_ips {
+            match &object.selects {
+                Selects::Namespace(selected) => survey.selectors.entry(Some(selected)).or_default().push(name),
+                Selects::Everything => survey.selectors.entry(None).or_default().push(name),
+                Selects::Other => {}
+            }
             let namespace = name
                 .strip_prefix(crate::names::EGRESS_IP_PREFIX)
                 .filter(|namespace| cluster.own_egress_ip(namespace).is_some());
@@ -144,6 +153,11 @@ impl<'a> Survey<'a> {
     /// An object that lists the address for anyone else.
     pub fn rival(&self, ip: Ip, namespace: &str) -> Option<&str> {
         self.listers.get(&ip)?.iter().find(|(owner, _)| *owner != Some(namespace)).map(|(_, object)| object.as_str())
+    }
+
+    /// The EgressIPs that are known to select every pod of a namespace.
+    pub fn selecting<'s>(&'s self, namespace: &'s str) -> impl Iterator<Item = &'s String> {
+        [Some(namespace), None].into_iter().filter_map(|it| self.selectors.get(&it)).flatten().copied()
     }
 
     pub fn host_subnets_listing(&self, ip: Ip) -> &[&'a String] {

@@ -19,7 +19,7 @@ pub struct Parsed {
 }
 
 /// Past this many, the file is something else.
-const MOST_ERRORS: usize = 50;
+const MAX_ERRORS: usize = 50;
 
 /// White space as Python has it.
 fn is_space(c: char) -> bool {
@@ -35,7 +35,7 @@ impl Ini {
             if let Err(why) = parser.line(line.trim_end_matches(is_space)) {
                 parser.parsed.errors.push(format!("ncp.ini line {}: {why}", parser.number));
             }
-            if parser.parsed.errors.len() == MOST_ERRORS {
+            if parser.parsed.errors.len() == MAX_ERRORS {
                 parser.parsed.errors.push(format!("ncp.ini was not read beyond line {}", parser.number));
                 break;
             }
@@ -80,7 +80,7 @@ impl Parser {
         }
         let section = self.section.clone().ok_or("a key comes before any section; put [DEFAULT] above it")?;
         let (value, had_comment) = value(rest, self.dialect);
-        if had_comment && self.parsed.warnings.len() < MOST_ERRORS {
+        if had_comment && self.parsed.warnings.len() < MAX_ERRORS {
             let advice = "put it on a line of its own, or quote the whole value to keep it";
             self.parsed
                 .warnings

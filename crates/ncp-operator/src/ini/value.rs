@@ -3,7 +3,7 @@
 use super::Ini;
 
 /// References followed for one value. Past it, they go in circles or multiply.
-const MOST_REFERENCES: usize = 64;
+const MAX_REFERENCES: usize = 64;
 
 const LISTS: [&str; 9] = [
     "container_ip_blocks",
@@ -75,7 +75,7 @@ impl Ini {
             let found = reference(after).and_then(|(name, beyond)| {
                 *followed += 1;
                 let candidates = [name.to_owned(), format!("{section}.{name}"), format!("DEFAULT.{name}")];
-                let target = candidates.into_iter().find(|it| *followed <= MOST_REFERENCES && self.get(it).is_some());
+                let target = candidates.into_iter().find(|it| *followed <= MAX_REFERENCES && self.get(it).is_some());
                 *is_loose |= target.is_none();
                 Some((self.expand(&target?, followed, is_loose)?, beyond))
             });

@@ -1,6 +1,6 @@
 //! Each node's `NetworkUnavailable`, which keeps pods off it until its agent has run for a while.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -9,16 +9,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
+use operator_kit::preview::Rehearsal;
 use operator_kit::{backoff, cluster};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::{AgentPod, Nodes};
-use crate::controller::Shared;
+use crate::context::Context;
 
 pub const CONDITION: &str = "NetworkUnavailable";
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct NewCondition {
     pub node: String,
     pub status: &'static str,
@@ -47,20 +48,19 @@ pub fn plan_conditions(nodes: &Nodes, warm_up: Duration, now: Timestamp) -> (Vec
     (changes, waits.into_iter().min())
 }
 
-pub async fn keep_conditions(shared: &Shared<'_>) {
-    let Shared { flags, nodes, .. } = shared;
+pub async fn keep_conditions(cx: &Context<'_>) {
+    let Context { flags, nodes, .. } = cx;
     let mut changed = nodes.changed.subscribe();
-    let (mut failures, mut logged) = (0, BTreeSet::new());
+    let (mut failures, mut rehearsal) = (0, Rehearsal::default());
     loop {
         changed.mark_unchanged();
         let (changes, due_in) = plan_conditions(nodes, flags.agent_warm_up, Timestamp::now());
         if flags.common.dry_run {
-            let news = changes.iter().filter(|change| !logged.contains(*change));
-            news.for_each(|it| tracing::info!("dry run: Node {}: set {CONDITION} to {}", it.node, it.status));
-            logged = changes.into_iter().collect();
+            let lines = changes.iter().map(|it| format!("Node {}: set {CONDITION} to {}", it.node, it.status));
+            rehearsal.news(lines).iter().for_each(|line| tracing::info!("dry run: {line}"));
         } else if !changes.is_empty() {
             let written: Vec<_> =
-                stream::iter(&changes).map(|change| write(shared, change)).buffer_unordered(8).collect().await;
+                stream::iter(&changes).map(|change| write(cx, change)).buffer_unordered(8).collect().await;
             failures = if written.contains(&false) { failures + 1 } else { 0 };
         }
         let retry_in = (failures > 0).then(|| backoff::delay(failures));
@@ -72,20 +72,18 @@ pub async fn keep_conditions(shared: &Shared<'_>) {
 }
 
 /// A strategic merge leaves the kubelet's conditions alone.
-async fn write(shared: &Shared<'_>, NewCondition { node, status, reason }: &NewCondition) -> bool {
+async fn write(cx: &Context<'_>, NewCondition { node, status, reason }: &NewCondition) -> bool {
     let message =
         if *status == "True" { "nsx-node-agent has not run long enough on this node" } else { "nsx-node-agent runs" };
     let now = Time(Timestamp::now());
     let condition = json!({"type": CONDITION, "status": status, "reason": reason, "message": message, "lastTransitionTime": now, "lastHeartbeatTime": now});
-    let (api, patch) = (
-        Api::<core::Node>::all(shared.client.clone()),
-        Patch::Strategic(json!({"status": {"conditions": [condition]}})),
-    );
+    let (api, patch) =
+        (Api::<core::Node>::all(cx.client.clone()), Patch::Strategic(json!({"status": {"conditions": [condition]}})));
     match cluster::find("set a Node's condition", api.patch_status(node, &PatchParams::default(), &patch)).await {
         Ok(_) => {
             tracing::info!(node, reason, "set {CONDITION} to {status}");
             // The watch may take a moment, and the next round must not write it again.
-            let mut nodes = shared.nodes.nodes.borrow_mut();
+            let mut nodes = cx.nodes.nodes.borrow_mut();
             let known = nodes.as_mut().and_then(|nodes| nodes.get_mut(node));
             known.into_iter().for_each(|known| known.condition = Some((status.to_string(), reason.to_string())));
             true

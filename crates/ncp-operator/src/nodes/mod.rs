@@ -12,9 +12,9 @@ use std::pin::pin;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::jiff::Timestamp;
-use kube::runtime::watcher::{Config, Event};
+use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource, ResourceExt};
-use operator_kit::cluster::{self, KubeError};
+use operator_kit::cluster::{self, KubeError, News};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
@@ -137,22 +137,21 @@ impl Nodes {
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let mut events = pin!(cluster::watch_only(api, only.page_size(PAGE_SIZE), what.to_owned()));
-        let mut listed = BTreeMap::new();
-        while let Some(event) = events.next().await {
+        let gather = |listed: &mut BTreeMap<_, _>, object: K| drop(listed.insert(object.name_any(), T::from(object)));
+        let mut all_news = pin!(cluster::follow(api, only.page_size(PAGE_SIZE), what.to_owned(), gather));
+        while let Some(news) = all_news.next().await {
             let mut cache = cache.borrow_mut();
-            match (event, cache.as_mut()) {
-                (None | Some(Event::Init), _) => (*cache, listed) = (None, BTreeMap::new()),
-                (Some(Event::InitApply(object)), _) => drop(listed.insert(object.name_any(), T::from(object))),
-                (Some(Event::InitDone), _) => *cache = Some(std::mem::take(&mut listed)),
-                (Some(Event::Apply(object)), Some(known)) => {
+            match (news, cache.as_mut()) {
+                (News::Listing | News::Broken, _) => *cache = None,
+                (News::Listed(listed), _) => *cache = Some(listed),
+                (News::Applied(object), Some(known)) => {
                     let (name, new) = (object.name_any(), T::from(object));
                     if known.insert(name, new.clone()) == Some(new) {
                         continue;
                     }
                 }
-                (Some(Event::Delete(object)), Some(known)) => drop(known.remove(&object.name_any())),
-                (Some(Event::Apply(_) | Event::Delete(_)), None) => {}
+                (News::Deleted(object), Some(known)) => drop(known.remove(&object.name_any())),
+                (News::Applied(_) | News::Deleted(_), None) => {}
             }
             self.changed.send_replace(());
         }

@@ -8,42 +8,42 @@ use operator_kit::cluster::{self, KubeError};
 use tokio::time::{sleep, timeout};
 
 use super::{AGENT, pods};
-use crate::controller::Shared;
+use crate::context::Context;
 
 const NAME_LOOKUP_FAILED: &str = "[Errno -2] Name or service not known";
 
 /// A pod's name, its UID, and how often its agent has crashed.
 type Crash = (String, String, i32);
 
-pub async fn replace_lost_agents(shared: &Shared<'_>) {
-    let mut changed = shared.nodes.changed.subscribe();
+pub async fn replace_lost_agents(cx: &Context<'_>) {
+    let mut changed = cx.nodes.changed.subscribe();
     let mut examined = BTreeSet::new();
     loop {
         changed.mark_unchanged();
-        let is_paused = shared.site.controls(&shared.store.objects()).is_paused;
+        let is_paused = cx.site.controls(&cx.store.objects()).is_paused;
         let crashes: BTreeSet<Crash> = {
-            let agents = shared.nodes.agents.borrow();
+            let agents = cx.nodes.agents.borrow();
             let live = agents.iter().flatten().filter(|(_, pod)| !pod.is_deleted && !is_paused);
             live.filter_map(|(name, pod)| Some((name.clone(), pod.uid.clone(), pod.crashes?))).collect()
         };
         examined.retain(|crash| crashes.contains(crash));
         let mut pause = Duration::from_secs(1);
         for crash in crashes {
-            match if examined.contains(&crash) { continue } else { examine(shared, &crash).await } {
+            match if examined.contains(&crash) { continue } else { examine(cx, &crash).await } {
                 Ok(()) => drop(examined.insert(crash)),
                 Err(error) => {
                     tracing::warn!(pod = crash.0, "{error}");
-                    pause = shared.flags.common.resync_interval;
+                    pause = cx.flags.common.resync_interval;
                 }
             }
         }
         sleep(pause).await;
-        let _changed_or_due = timeout(shared.flags.common.resync_interval, changed.changed()).await;
+        let _changed_or_due = timeout(cx.flags.common.resync_interval, changed.changed()).await;
     }
 }
 
-async fn examine(shared: &Shared<'_>, (name, uid, _): &Crash) -> Result<(), KubeError> {
-    let api = pods(shared.client);
+async fn examine(cx: &Context<'_>, (name, uid, _): &Crash) -> Result<(), KubeError> {
+    let api = pods(cx.client);
     let last_run = LogParams {
         container: Some(AGENT.into()),
         previous: true,
@@ -55,7 +55,7 @@ async fn examine(shared: &Shared<'_>, (name, uid, _): &Crash) -> Result<(), Kube
     if !log.is_some_and(|log| log.contains(NAME_LOOKUP_FAILED)) {
         return Ok(());
     }
-    if shared.flags.common.dry_run {
+    if cx.flags.common.dry_run {
         tracing::info!("dry run: Pod {name}: delete, since its agent cannot resolve names");
         return Ok(());
     }

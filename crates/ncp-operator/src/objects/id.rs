@@ -4,6 +4,7 @@ use std::fmt;
 
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::{Api, Client};
+use operator_kit::cluster;
 use serde_json::{Value, json};
 
 /// Where NCP runs.
@@ -66,10 +67,7 @@ pub struct Id {
 
 impl Id {
     pub fn api(&self, client: &Client) -> Api<DynamicObject> {
-        match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.kind.resource()),
-            None => Api::all_with(client.clone(), &self.kind.resource()),
-        }
+        cluster::api(client, self.namespace.as_deref(), &self.kind.resource())
     }
 
     /// The object with these fields.

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::*;
+use operator_kit::text::hex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -95,6 +96,5 @@ pub fn settings(config: &Config, workload: Workload) -> BTreeMap<String, String>
 
 /// Stored in [`Record`]s: a release that computed it differently would restart every pod.
 pub fn settings_digest(config: &Config, workload: Workload) -> String {
-    let digest = digest(&SHA256, json!(settings(config, workload)).to_string().as_bytes());
-    digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex(&digest(&SHA256, json!(settings(config, workload)).to_string().as_bytes()).as_ref()[..16])
 }

@@ -3,11 +3,12 @@
 
 mod sweep;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use operator_kit::controls::Controls;
 use operator_kit::metrics::Metrics;
+use operator_kit::preview::Rehearsal;
 use operator_kit::rest::Caller;
 use operator_kit::{backoff, text};
 use prometheus_client::metrics::counter::Counter;
@@ -17,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use self::sweep::fault;
 pub use self::sweep::{Outcome, Sweep};
 use crate::config::CLUSTER;
-use crate::controller::Shared;
+use crate::context::Context;
 use crate::finding::Finding;
 use crate::flags::Flags;
 use crate::install::Spec;
@@ -29,7 +30,7 @@ use crate::plan::{Inputs, Site, applied};
 /// Nodes that join together share one sweep.
 const GATHER: Duration = Duration::from_millis(500);
 /// Lines in `Degraded`.
-const MOST_LINES: usize = 100;
+const MAX_LINES: usize = 100;
 
 #[derive(Clone, PartialEq)]
 pub struct Tagging {
@@ -73,23 +74,22 @@ impl Tagging {
 }
 
 pub fn findings(outcome: &Outcome) -> Vec<Finding> {
-    let lines =
-        outcome.failed.iter().take(MOST_LINES).map(|(node, why)| why.clone().about(format_args!("node {node}")));
-    let more = outcome.failed.len().saturating_sub(MOST_LINES);
+    let lines = outcome.failed.iter().take(MAX_LINES).map(|(node, why)| why.clone().about(format_args!("node {node}")));
+    let more = outcome.failed.len().saturating_sub(MAX_LINES);
     let more = (more > 0).then(|| fault(format!("and {more} more nodes")));
     outcome.outage.iter().map(|why| why.clone().about("no port can be tagged")).chain(lines).chain(more).collect()
 }
 
-pub async fn keep_tags(shared: &Shared<'_>, caller: &Caller, sweeps: &Counter) {
-    let mut taggings = shared.tagging.subscribe();
+pub async fn keep_tags(cx: &Context<'_>, caller: &Caller, sweeps: &Counter) {
+    let mut taggings = cx.tagging.subscribe();
     loop {
         let tagging = taggings.borrow_and_update().clone();
         let work = async {
             match &tagging {
-                None => publish(shared, &Outcome::default()),
-                Some(tagging) => match tagging.connect(shared.flags, caller) {
-                    Ok(nsx) => sweep_for_ever(shared, &nsx, &tagging.cluster, sweeps).await,
-                    Err(why) => publish(shared, &Outcome { outage: Some(why), ..Outcome::default() }),
+                None => publish(cx, &Outcome::default()),
+                Some(tagging) => match tagging.connect(cx.flags, caller) {
+                    Ok(nsx) => sweep_for_ever(cx, &nsx, &tagging.cluster, sweeps).await,
+                    Err(why) => publish(cx, &Outcome { outage: Some(why), ..Outcome::default() }),
                 },
             }
             std::future::pending().await
@@ -101,36 +101,34 @@ pub async fn keep_tags(shared: &Shared<'_>, caller: &Caller, sweeps: &Counter) {
     }
 }
 
-fn publish(shared: &Shared<'_>, outcome: &Outcome) {
+fn publish(cx: &Context<'_>, outcome: &Outcome) {
     let findings = findings(outcome);
-    if shared.port_findings.replace(findings) != *shared.port_findings.borrow() {
-        shared.store.changed.notify_one();
+    if cx.port_findings.replace(findings) != *cx.port_findings.borrow() {
+        cx.store.changed.notify_one();
     }
 }
 
-async fn sweep_for_ever(shared: &Shared<'_>, nsx: &Nsx<'_>, cluster: &str, sweeps: &Counter) {
-    let (interval, is_dry_run) = (shared.flags.common.resync_interval, shared.flags.common.dry_run);
-    let (mut failures, mut logged) = (0, BTreeSet::new());
-    let mut machines = other_machines(shared, None).await;
+async fn sweep_for_ever(cx: &Context<'_>, nsx: &Nsx<'_>, cluster: &str, sweeps: &Counter) {
+    let (interval, is_dry_run) = (cx.flags.common.resync_interval, cx.flags.common.dry_run);
+    let (mut failures, mut rehearsal) = (0, Rehearsal::default());
+    let mut machines = other_machines(cx, None).await;
     loop {
         let began = Instant::now();
         let mut outcome = Sweep { nsx, cluster, writes: !is_dry_run }.run(&machines).await;
-        outcome
-            .failed
-            .retain(|node, _| shared.nodes.nodes.borrow().as_ref().is_none_or(|nodes| nodes.contains_key(node)));
-        publish(shared, &outcome);
-        let lines: BTreeSet<_> =
-            outcome.tagged.iter().map(|(node, port)| format!("tag {port} for node {node}")).collect();
-        lines
-            .difference(&logged)
-            .for_each(|line| tracing::info!("{}{line}", if is_dry_run { "dry run: " } else { "done: " }));
-        logged = if is_dry_run { lines } else { BTreeSet::new() };
+        outcome.failed.retain(|node, _| cx.nodes.nodes.borrow().as_ref().is_none_or(|nodes| nodes.contains_key(node)));
+        publish(cx, &outcome);
+        let lines = outcome.tagged.iter().map(|(node, port)| format!("tag {port} for node {node}"));
+        if is_dry_run {
+            rehearsal.news(lines).iter().for_each(|line| tracing::info!("dry run: {line}"));
+        } else {
+            lines.for_each(|line| tracing::info!("done: {line}"));
+        }
         match &outcome.outage {
-            Some(why) => shared.metrics.sweep_failed(why.reason.name()),
+            Some(why) => cx.metrics.sweep_failed(why.reason.name()),
             None => drop(sweeps.inc()),
         }
         let not_ready = |node| outcome.failed.get(node).map(|why| why.reason.name());
-        let _counted: Vec<_> = machines.keys().map(|node| shared.metrics.count_object(not_ready(node))).collect();
+        let _counted: Vec<_> = machines.keys().map(|node| cx.metrics.count_object(not_ready(node))).collect();
 
         // A new machine takes a while to appear in NSX. A fault that lasts is left to the resync.
         failures = if outcome.outage.is_some() || !outcome.failed.is_empty() { failures + 1 } else { 0 };
@@ -140,17 +138,17 @@ async fn sweep_for_ever(shared: &Shared<'_>, nsx: &Nsx<'_>, cluster: &str, sweep
         } else {
             interval.saturating_sub(began.elapsed())
         };
-        if let Ok(changed) = timeout(wait, other_machines(shared, Some(&machines))).await {
+        if let Ok(changed) = timeout(wait, other_machines(cx, Some(&machines))).await {
             (machines, failures) = (changed, 0);
         }
     }
 }
 
 /// Waits until the nodes' machines are known, and are not these.
-async fn other_machines(shared: &Shared<'_>, known: Option<&BTreeMap<String, Machine>>) -> BTreeMap<String, Machine> {
-    let mut changed = shared.nodes.changed.subscribe();
+async fn other_machines(cx: &Context<'_>, known: Option<&BTreeMap<String, Machine>>) -> BTreeMap<String, Machine> {
+    let mut changed = cx.nodes.changed.subscribe();
     loop {
-        if let Some(machines) = shared.nodes.machines().filter(|machines| Some(machines) != known) {
+        if let Some(machines) = cx.nodes.machines().filter(|machines| Some(machines) != known) {
             return machines;
         }
         let _never_closed = changed.changed().await;

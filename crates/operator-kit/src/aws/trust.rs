@@ -15,7 +15,7 @@ use rustls::RootCertStore;
 
 use crate::{file, pem, text};
 
-const LARGEST_BUNDLE_MIB: u64 = 4;
+const MAX_BUNDLE_MIB: u64 = 4;
 
 /// `None` without a bundle, where the SDK's own client will do.
 pub(super) fn client() -> Option<SharedHttpClient> {
@@ -49,7 +49,7 @@ impl HttpClient for Following {
 }
 
 fn trusting(bundle: &Path) -> SharedHttpClient {
-    let certificates = file::read(bundle, LARGEST_BUNDLE_MIB).and_then(|text| pem::certificates(&text));
+    let certificates = file::read(bundle, MAX_BUNDLE_MIB).and_then(|text| pem::certificates(&text));
     let certificates = certificates.unwrap_or_else(|error| {
         tracing::warn!("cannot use the CA bundle {}: {}", bundle.display(), text::causes(error.as_ref()));
         Vec::new()

@@ -17,7 +17,7 @@ use crate::cluster::{self, KubeError};
 use crate::predecessor::Predecessor;
 
 const REVIEWS_AT_A_TIME: usize = 16;
-const MOST_NAMED: usize = 12;
+const MAX_NAMED: usize = 12;
 
 /// Returns whether the API server answers at all.
 pub async fn check<O: Operator>(client: &Client, operator: &O, diagnosis: &mut Diagnosis) -> Result<bool> {
@@ -87,7 +87,7 @@ fn needs<O: Operator>(client: &Client, operator: &O) -> Result<Vec<ResourceAttri
     }
     let objects: Vec<Object> = serde_saphyr::from_multiple(O::MANIFESTS)?;
     let home = objects.first().and_then(|namespace| namespace.metadata.name.clone());
-    let own = operator.common().leader_election_namespace.as_deref().unwrap_or(client.default_namespace());
+    let own = operator.common().own_namespace(client);
     let mut needs = Vec::new();
     for Object { metadata, rules } in objects {
         let namespaces: Vec<_> = match (metadata.namespace, operator.namespaces()) {
@@ -163,6 +163,6 @@ fn in_words(need: &ResourceAttributes) -> String {
 }
 
 fn some_of(names: &[String]) -> String {
-    let (named, others) = names.split_at(names.len().min(MOST_NAMED));
+    let (named, others) = names.split_at(names.len().min(MAX_NAMED));
     named.join(", ") + &if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) }
 }

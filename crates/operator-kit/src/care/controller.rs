@@ -56,7 +56,7 @@ async fn leases(client: &Client, flags: &CommonFlags, name: &str) -> Result<Vec<
     let by_name = ListParams::default().fields(&format!("metadata.name={name}"));
     match cluster::find("list Leases", Api::all(client.clone()).list(&by_name)).await {
         Err(error) if error.kind == KubeErrorKind::Denied => {
-            let namespace = flags.leader_election_namespace.as_deref().unwrap_or(client.default_namespace());
+            let namespace = flags.own_namespace(client);
             Ok(Vec::from_iter(
                 cluster::find("read the Lease", Api::namespaced(client.clone(), namespace).get(name)).await?,
             ))

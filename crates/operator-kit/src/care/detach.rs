@@ -3,7 +3,7 @@
 use anyhow::Result;
 use futures::{StreamExt, stream};
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
-use kube::{Api, Client, ResourceExt};
+use kube::{Client, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
 
@@ -60,7 +60,7 @@ pub async fn run<O: Operator>(client: &Client, operator: &O, output: Output) -> 
         while let Some((result, holder)) = results.next().await {
             match result {
                 Ok(()) => report.detached.push(holder),
-                Err(error) if matches!(error.kind, KubeErrorKind::Conflict | KubeErrorKind::NotFound) => {}
+                Err(error) if error.is_outdated() => {}
                 Err(error) => {
                     failure = Some(anyhow::Error::new(error).context(format!("{} {}", holder.kind, holder.name)))
                 }
@@ -75,7 +75,7 @@ pub async fn run<O: Operator>(client: &Client, operator: &O, output: Output) -> 
 async fn holders<O: Operator>(client: &Client) -> Result<Vec<Holder>, KubeError> {
     let mut holders = Vec::new();
     for (resource, finalizer) in O::finalizers() {
-        let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+        let api = cluster::api(client, None, &resource);
         let keep = |object: DynamicObject| {
             let others: Vec<_> = object.finalizers().iter().filter(|it| *it != finalizer).collect();
             holders.extend((others.len() < object.finalizers().len()).then(|| Holder {
@@ -97,10 +97,7 @@ async fn holders<O: Operator>(client: &Client) -> Result<Vec<Holder>, KubeError>
 }
 
 async fn release(client: &Client, holder: &Holder) -> Result<(), KubeError> {
-    let api: Api<DynamicObject> = match &holder.namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &holder.resource),
-        None => Api::all_with(client.clone(), &holder.resource),
-    };
+    let api = cluster::api(client, holder.namespace.as_deref(), &holder.resource);
     let (params, patch) = (PatchParams::default(), Patch::Merge(&holder.patch));
     cluster::call("remove the finalizer", api.patch(&holder.name, &params, &patch)).await.map(drop)
 }

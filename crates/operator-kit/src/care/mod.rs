@@ -108,7 +108,7 @@ impl Command {
 fn object_name(text: &str) -> Result<(Option<String>, String), String> {
     let text = text::trim(text);
     let (namespace, name) = text.split_once('/').map_or((None, text), |(namespace, name)| (Some(namespace), name));
-    if !name.split('.').all(|label| flags::namespace(label).is_ok_and(|parsed| parsed == label)) {
+    if !flags::is_object_name(name) {
         return Err("use NAME or NAMESPACE/NAME, in lower-case letters, digits, dashes and dots".into());
     }
     Ok((namespace.map(flags::namespace).transpose()?, name.to_owned()))

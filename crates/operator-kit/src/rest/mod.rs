@@ -20,7 +20,7 @@ use crate::rate_limit::{Rate, RateLimit};
 use crate::text;
 
 /// Far above any page that we ask for.
-const LARGEST_REPLY: usize = 32 << 20;
+const MAX_REPLY_BYTES: usize = 32 << 20;
 
 /// A failed request. The message names the host and the cause, and never holds a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -185,9 +185,9 @@ impl Caller {
 }
 
 async fn read(host: &Endpoint, mut response: Response) -> Result<Reply, RestError> {
-    let mut body = Vec::with_capacity(LARGEST_REPLY.min(response.content_length().unwrap_or(0) as usize));
+    let mut body = Vec::with_capacity(MAX_REPLY_BYTES.min(response.content_length().unwrap_or(0) as usize));
     while let Some(chunk) = response.chunk().await.map_err(|error| RestError::of_transport(host, error))? {
-        if body.len() + chunk.len() > LARGEST_REPLY {
+        if body.len() + chunk.len() > MAX_REPLY_BYTES {
             return Err(RestError::new(RestErrorKind::Faulty, host, "sent a reply of more than 32 MiB"));
         }
         body.extend_from_slice(&chunk);

@@ -63,7 +63,7 @@ impl Fingerprint {
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        f.write_str(&text::hex(&self.0))
     }
 }
 
@@ -194,6 +194,15 @@ fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDe
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn fuzzed_fingerprints_are_refused_or_read_back_the_same() {
+        for text in testbed::mutants(&[&format!("SHA256 Fingerprint={}", ["A0"; 32].join(":")), &"9f".repeat(20)], 4000)
+        {
+            let Ok(read) = text.parse::<Fingerprint>() else { continue };
+            assert!(matches!(read.0.len(), 20 | 32) && read.to_string().parse() == Ok(read), "{text:?}");
+        }
+    }
 
     #[test]
     fn fingerprints_are_read_as_tools_print_them() {

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use super::*;
 
 /// 50,000 interfaces are about 120 MiB.
-const LARGEST_MIB: u64 = 512;
+const MAX_MIB: u64 = 512;
 /// Real files go 9 deep.
-const DEEPEST: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -49,8 +49,7 @@ pub fn read(folder: &Path) -> Result<Account> {
     paths.sort();
     let mut files = Vec::new();
     for path in paths {
-        files
-            .extend(parse(&file::read(&path, LARGEST_MIB)?).with_context(|| format!("cannot use {}", path.display()))?);
+        files.extend(parse(&file::read(&path, MAX_MIB)?).with_context(|| format!("cannot use {}", path.display()))?);
     }
     let (mut account, f) = (Account::empty(None), &mut files);
     let needed = |why| anyhow::anyhow!("{}: {why}", folder.display());
@@ -104,21 +103,23 @@ pub fn read(folder: &Path) -> Result<Account> {
 
 /// Several outputs may have been appended to one file. One that is no object is none of ours.
 fn parse(text: &str) -> Result<Vec<File>> {
-    ensure!(depth(text) <= DEEPEST, "it is nested more than {DEEPEST} deep");
+    ensure!(depth(text) <= MAX_DEPTH, "it is nested more than {MAX_DEPTH} deep");
     if text.trim_start().starts_with('[') {
         return Ok(Vec::new());
     }
     Ok(serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?)
 }
 
+/// It sees every byte of the largest files. Patterns, unlike iterators, cost no call in a build that is optimised for size.
 fn depth(json: &str) -> usize {
-    let (mut depth, mut deepest, mut is_text, mut bytes) = (0usize, 0, false, json.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_text = !is_text,
-            b'\\' => drop(bytes.next()),
-            b'[' | b'{' if !is_text => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
-            b']' | b'}' if !is_text => depth = depth.saturating_sub(1),
+    let (mut depth, mut deepest, mut is_text, mut rest) = (0usize, 0, false, json.as_bytes());
+    while let [byte, after @ ..] = rest {
+        rest = after;
+        match (byte, after) {
+            (b'"', _) => is_text = !is_text,
+            (b'\\', [_escaped, after @ ..]) => rest = after,
+            (b'[' | b'{', _) if !is_text => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            (b']' | b'}', _) if !is_text => depth = depth.saturating_sub(1),
             _ => {}
         }
     }
@@ -180,4 +181,58 @@ pub fn write(account: &Account, vpc: &str, folder: &Path) -> Result<Vec<String>>
         }
     }
     Ok(missing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::network::Network;
+    use crate::plan::Plan;
+    use crate::report::{Checks, Report};
+    use crate::request::Request;
+    use crate::spec::{Extras, Source, Spec};
+
+    fn depth_of(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth_of).max().unwrap_or(0),
+            Value::Object(fields) => 1 + fields.values().map(depth_of).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    #[test]
+    fn fuzzed_json_is_as_deep_as_serde_finds_it() {
+        for text in testbed::mutants(&[r#"["[\\", ["\"{", [[1]]], {"a]": "}"}]"#], 20_000) {
+            let Ok(value) = serde_json::from_str(&text) else { continue };
+            assert_eq!(depth(&text), depth_of(&value), "{text}");
+        }
+    }
+
+    #[test]
+    fn fuzzed_folders_are_checked_or_refused_by_name() -> Result<()> {
+        let subnet = |id, cidr, zone| json!({"SubnetId": id, "VpcId": "vpc-1", "CidrBlock": cidr, "AvailabilityZone": zone, "AvailableIpAddressCount": 9});
+        let saved = json!({
+            "Vpcs": [{"VpcId": "vpc-1", "CidrBlock": "10.0.0.0/16"}],
+            "Subnets": [subnet("subnet-1", "10.0.0.0/24", "eu-west-1a"), subnet("subnet-2", "10.0.1.0/28", "eu-west-1b")],
+            "RouteTables": [{"VpcId": "vpc-1", "Associations": [{"Main": true}], "Routes": [{"DestinationCidrBlock": "0.0.0.0/0", "GatewayId": "igw-1"}]}],
+            "NetworkInterfaces": [{"SubnetId": "subnet-1", "PrivateIpAddress": "10.0.0.9", "Ipv4Prefixes": [{"Ipv4Prefix": "10.0.0.16/28"}]}],
+            "SubnetIpv4CidrReservations": [{"SubnetId": "subnet-1", "Cidr": "10.0.0.64/26", "ReservationType": "prefix"}],
+        });
+        let (folder, mut checked) = (testbed::Scratch::new()?, 0);
+        let spec =
+            Spec { source: Source::Within("vpc-1".into()), ..Spec::new(None, &Request::default(), Extras::default())? };
+        for text in testbed::mutants(&[&saved.to_string()], 3000) {
+            std::fs::write(folder.path().join("saved.json"), &text)?;
+            match read(folder.path()) {
+                Err(error) => assert!(format!("{error:#}").contains(&*folder.path().to_string_lossy()), "{error:#}"),
+                Ok(account) => {
+                    let Ok(network) = Network::existing(&spec, &account) else { continue };
+                    let report = Report::new(&spec, &account, &Plan { network, ..Plan::default() }, Checks::All);
+                    checked += usize::from(report.table().contains("vpc-1"));
+                }
+            }
+        }
+        assert!(checked > 100, "too few get past the first check");
+        Ok(())
+    }
 }

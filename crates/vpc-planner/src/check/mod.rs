@@ -7,13 +7,12 @@ mod routing;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::addressing::capacity;
 use crate::account::{Account, Subnet};
 use crate::network::{Member, Network, Role};
 use crate::report::Usage;
 use crate::spec::Spec;
 use crate::tags;
-
-pub use self::addressing::capacity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -10,7 +10,7 @@ use crate::spec::Spec;
 use crate::tags;
 
 /// Reservations cost a call for each subnet. Beyond so many they are read only for a stated demand.
-const MOST_RESERVATION_CALLS: usize = 16;
+const MAX_RESERVATION_CALLS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
@@ -181,7 +181,7 @@ impl Ec2 {
                     .collect(),
             };
             let is_worth_it =
-                depth == Depth::Everything || spec.demand.is_binding() || subnets.len() <= MOST_RESERVATION_CALLS;
+                depth == Depth::Everything || spec.demand.is_binding() || subnets.len() <= MAX_RESERVATION_CALLS;
             account.reservations =
                 if is_worth_it { self.reservations(&subnets).await? } else { Err("reservations were not read".into()) };
         }

@@ -6,7 +6,7 @@ use crate::change::{Handle, Step};
 use crate::tags;
 
 /// Of a security group's 50 tags.
-const MOST_RECORDED: usize = 40;
+const MAX_RECORDED: usize = 40;
 
 impl Planner<'_> {
     pub(super) fn borrow(&mut self) {
@@ -40,7 +40,7 @@ impl Planner<'_> {
         }
         let uses: Tags = chosen
             .iter()
-            .take(MOST_RECORDED)
+            .take(MAX_RECORDED)
             .map(|(it, role)| (format!("{}{}", tags::USES, it.subnet_id), role.name()))
             .collect();
         let recorded: Vec<_> =

@@ -156,6 +156,11 @@ pub enum Checks {
     All,
 }
 
+/// Each change as `part: change`.
+pub fn lines(planned: &[Change]) -> Vec<String> {
+    changes(planned).iter().map(|it| format!("{}: {}", it.part, it.change)).collect()
+}
+
 pub fn changes(changes: &[Change]) -> Vec<ChangeReport> {
     let real = changes.iter().filter(|it| !matches!(it.step, Step::Await(_)));
     real.map(|it| ChangeReport {

@@ -7,11 +7,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use operator_kit::cluster::{self, KubeErrorKind};
+use operator_kit::conditions::says;
 use serde_json::json;
 
 use crate::apply::KUBERNETES_WRITERS;
-use crate::cluster::Kind;
 use crate::cluster::watch::{Cache, api};
+use crate::cluster::{Kind, Namespace};
 use crate::context::Context;
 use crate::finding::{Finding, Reason};
 use crate::names::CONDITION;
@@ -22,6 +23,15 @@ use crate::names::CONDITION;
 pub struct Standings(BTreeMap<String, Option<(Reason, String)>>);
 
 impl Standings {
+    /// Removes the condition from the namespaces that we have no more business with.
+    pub async fn withdraw(&mut self, cx: &Context, cache: &Cache, is_former: impl Fn(&String) -> bool) {
+        let without_findings = |(name, it): (&String, &Namespace)| {
+            (it.stated.is_some() && is_former(name)).then(|| (name.clone(), Vec::new()))
+        };
+        let former = cache.cluster().namespaces.iter().filter_map(without_findings).collect();
+        self.state(cx, cache, &former).await;
+    }
+
     /// Sets or removes the condition of these namespaces, where it differs.
     pub async fn state(&mut self, cx: &Context, cache: &Cache, findings: &BTreeMap<String, Vec<Finding>>) {
         let mut due = Vec::new();
@@ -30,10 +40,7 @@ impl Standings {
             let wanted = findings.iter().find(|it| it.blocks() && it.reason.is_told());
             let is_shown =
                 cache.cluster().namespaces.get(name).is_none_or(|namespace| match (wanted, &namespace.stated) {
-                    // The first request that failed stands for the rest.
-                    (Some(it), Some((reason, message))) => {
-                        it.reason.name() == reason && message.starts_with(&it.message)
-                    }
+                    (Some(it), Some((reason, message))) => it.reason.name() == reason && says(message, &it.message),
                     (wanted, stated) => wanted.is_none() && stated.is_none(),
                 });
             let sent = wanted.map(|it| (it.reason, it.message.clone()));

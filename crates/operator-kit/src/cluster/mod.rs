@@ -1,18 +1,18 @@
 //! The connection to Kubernetes, and calls to it that have a deadline.
 
-use std::fmt::Debug;
+mod watch;
 
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::{Stream, StreamExt, stream};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectList};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Api, Client, Config, Resource};
-use serde::de::DeserializeOwned;
+use kube::{Api, Client, Config, CustomResourceExt};
 
+pub use self::watch::{News, follow, is_older, watch, watch_only};
 use crate::flags::CommonFlags;
-use crate::{backoff, text};
+use crate::text;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
@@ -60,6 +60,13 @@ pub struct KubeError {
     detail: String,
     /// What a caller can do about it.
     pub kind: KubeErrorKind,
+}
+
+impl KubeError {
+    /// Whether the object has changed or gone since it was read, so that the remedy is to look again.
+    pub fn is_outdated(&self) -> bool {
+        matches!(self.kind, KubeErrorKind::Conflict | KubeErrorKind::NotFound)
+    }
 }
 
 /// The failures that callers tell apart.
@@ -111,10 +118,10 @@ const PAGE_SIZE: u32 = 250;
 /// Shows every object of a listing to `visit`, one page at a time.
 pub async fn list<K: Clone>(
     action: &'static str,
-    page: impl AsyncFn(&kube::api::ListParams) -> kube::Result<kube::api::ObjectList<K>>,
+    page: impl AsyncFn(&ListParams) -> kube::Result<ObjectList<K>>,
     mut visit: impl FnMut(K),
 ) -> Result<(), KubeError> {
-    let mut params = kube::api::ListParams::default().limit(PAGE_SIZE);
+    let mut params = ListParams::default().limit(PAGE_SIZE);
     loop {
         let page = call(action, page(&params)).await?;
         page.items.into_iter().for_each(&mut visit);
@@ -125,56 +132,17 @@ pub async fn list<K: Clone>(
     }
 }
 
-/// Watches for ever. `None` means that the watch cannot be resumed, so that what it has reported
-/// is going stale; it is logged, and after a backoff a new listing follows.
-pub fn watch<K>(api: Api<K>, what: String) -> impl Stream<Item = Option<watcher::Event<K>>>
-where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-{
-    watch_only(api, watcher::Config::default(), what)
+/// An untyped API, in one namespace or in the whole cluster.
+pub fn api(client: &Client, namespace: Option<&str>, resource: &ApiResource) -> Api<DynamicObject> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
+        None => Api::all_with(client.clone(), resource),
+    }
 }
 
-/// Like [`watch`], for the objects that `selection` selects. It may ask for smaller pages.
-pub fn watch_only<K>(
-    api: Api<K>,
-    selection: watcher::Config,
-    what: String,
-) -> impl Stream<Item = Option<watcher::Event<K>>>
-where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-{
-    let page_size = selection.page_size.map_or(PAGE_SIZE, |size| size.min(PAGE_SIZE));
-    let start = move |delay| {
-        let events = watcher::watcher(api.clone(), selection.clone().page_size(page_size)).default_backoff();
-        stream::once(tokio::time::sleep(delay)).filter_map(async |()| None).chain(events).boxed()
-    };
-    let state = (start(Duration::ZERO), start, what, 0);
-    stream::unfold(state, async |(mut events, start, what, mut failures)| {
-        let event = loop {
-            match events.next().await? {
-                Ok(event) => break Some(event),
-                // The watcher resumes by itself, or fails below.
-                Err(watcher::Error::WatchFailed(_)) => {}
-                Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
-                Err(error) => {
-                    tracing::warn!("cannot watch {what}: {}", text::shortened(&text::causes(&error), 400));
-                    break None;
-                }
-            }
-        };
-        match event {
-            None => {
-                failures += 1;
-                events = start(backoff::delay(failures));
-            }
-            Some(watcher::Event::Apply(_) | watcher::Event::Delete(_)) => failures = 0,
-            Some(_) => {}
-        }
-        Some((event, (events, start, what, failures)))
-    })
-}
-
-/// Compares `resourceVersion`s. A watch may deliver a version after the reply to our own write has brought a later one.
-pub fn is_older(version: &str, than: &str) -> bool {
-    version.parse::<u64>().ok().zip(than.parse::<u64>().ok()).is_some_and(|(version, than)| version < than)
+/// Deleting a CRD marks it first and its resources after, so for a deleted resource this read never comes too early.
+pub async fn is_crd_deleted<K: CustomResourceExt>(client: &Client) -> Result<bool, KubeError> {
+    let api = Api::<CustomResourceDefinition>::all(client.clone());
+    let crd = find("read the CRD", api.get_metadata(K::crd_name())).await?;
+    Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
 }

@@ -1,0 +1,58 @@
+//! The settings of every command. A network's own are in [`crate::request`].
+
+use std::sync::Once;
+use std::time::Duration;
+
+use clap::Args;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client};
+use operator_kit::cluster::{self, KubeError, KubeErrorKind};
+use operator_kit::flags::{CommonFlags, duration, namespace};
+
+use crate::converge::Pace;
+use crate::plan::claim::ANONYMOUS;
+
+/// This operator's defaults for the flags that all operators have.
+pub const DEFAULTS: &[(&str, &str)] = &[
+    // EC2 refills 20 reads and 5 writes a second, for the whole account.
+    ("api_rate_limit", "20"),
+    ("predecessor", ""),
+];
+
+#[derive(Args)]
+#[command(next_help_heading = "Waiting for EC2")]
+pub struct Flags {
+    /// How far EC2's listings usually lag its writes
+    #[arg(long, env, value_name = "DURATION", default_value = "3s", value_parser = duration)]
+    settle_time: Duration,
+    /// How long to wait without progress
+    #[arg(long, env = "VPC_TIMEOUT", value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    timeout: Duration,
+    /// What the controller tags its networks with, so that another cluster's leaves them alone [default: the UID of kube-system]
+    #[arg(long, env, value_name = "ID", value_parser = namespace, help_heading = "The controller")]
+    cluster_id: Option<String>,
+    #[command(flatten)]
+    pub common: CommonFlags,
+}
+
+impl Flags {
+    pub fn pace(&self) -> Pace {
+        Pace { settle: self.settle_time, patience: self.timeout }
+    }
+
+    /// Anonymous under a role that is older than the claims.
+    pub async fn cluster_id(&self, client: &Client) -> Result<Option<String>, KubeError> {
+        if self.cluster_id.is_some() {
+            return Ok(self.cluster_id.clone());
+        }
+        match cluster::call("read kube-system", Api::<Namespace>::all(client.clone()).get_metadata("kube-system")).await
+        {
+            Err(error) if error.kind == KubeErrorKind::Denied => {
+                static WARNED: Once = Once::new();
+                WARNED.call_once(|| tracing::warn!("{error}; without that or --cluster-id, no network is claimed"));
+                Ok(Some(ANONYMOUS.to_owned()))
+            }
+            result => Ok(result?.metadata.uid),
+        }
+    }
+}
