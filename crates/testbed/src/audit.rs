@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use base64::prelude::*;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -29,6 +30,7 @@ pub struct Request {
     /// Names its token. Empty on old API servers.
     pub credential: String,
     pub verb: String,
+    /// With its subresource, as in RBAC.
     pub resource: String,
     pub status: u64,
 }
@@ -54,11 +56,23 @@ impl Request {
         Ok(Self {
             at: line.request_received_timestamp.parse()?,
             credential: text(&line.user["extra"]["authentication.kubernetes.io/credential-id"][0]),
-            resource: text(&line.object_ref["resource"]),
+            resource: Vec::from_iter(
+                ["resource", "subresource"].iter().filter_map(|part| line.object_ref[part].as_str()),
+            )
+            .join("/"),
             status: line.response_status["code"].as_u64().unwrap_or_default(),
             verb: line.verb,
         })
     }
+}
+
+/// What the log will call the token in one of the cluster's kubeconfigs.
+pub fn credential_in(kubeconfig: &Path) -> Result<String> {
+    let config: Value = serde_json::from_slice(&std::fs::read(kubeconfig)?)?;
+    let claims = config["users"][0]["user"]["token"].as_str().and_then(|token| token.split('.').nth(1));
+    let claims: Value =
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims.context("no ServiceAccount's token")?)?)?;
+    Ok(format!("JTI={}", claims["jti"].as_str().context("the token has no id")?))
 }
 
 impl Cluster {

@@ -41,7 +41,7 @@ struct ControlPlane {
     /// With the command that starts it again.
     api_server: Mutex<(Child, Command)>,
     controller_manager: Child,
-    _etcd: Child,
+    etcd: Child,
     url: String,
     admin_kubeconfig: PathBuf,
     scratch: Scratch,
@@ -90,6 +90,11 @@ impl Cluster {
 
     pub fn controller_manager_id(&self) -> u32 {
         self.plane.controller_manager.id()
+    }
+
+    /// The processes that serve a write: the API server and etcd.
+    pub async fn server_ids(&self) -> [u32; 2] {
+        [self.plane.api_server.lock().await.0.id(), self.plane.etcd.id()]
     }
 
     pub fn url(&self) -> &str {
@@ -206,6 +211,11 @@ impl Cluster {
         self.run_tool("kubectl", args, "").await
     }
 
+    /// Runs a line of kubectl that has no quotes and must succeed, and returns what it printed.
+    pub async fn kubectl_line(&self, line: &str) -> Result<String> {
+        self.kubectl(&Vec::from_iter(line.split(' '))).await?.success()
+    }
+
     /// Runs one of the pinned tools as the administrator.
     pub async fn run_tool(&self, name: &str, args: &[&str], stdin: &str) -> Result<Output> {
         // Python finds its virtual environment by the path that it is called by.
@@ -278,7 +288,7 @@ impl ControlPlane {
         let accounts = Api::<ServiceAccount>::namespaced(client(&admin_kubeconfig).await?, "default");
         manager.ready(async |_| Ok(accounts.get("default").await?)).await?;
 
-        Ok(Arc::new(Self { api_server, controller_manager: manager, _etcd: etcd, url, admin_kubeconfig, scratch }))
+        Ok(Arc::new(Self { api_server, controller_manager: manager, etcd, url, admin_kubeconfig, scratch }))
     }
 }
 

@@ -2,19 +2,22 @@
 //! anything may happen to a request on it.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::{Body, Bytes, to_bytes};
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header, response};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use k8s_openapi::jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
 
 use crate::https::{Shared, respond};
+use crate::sockets;
 
 /// How old a stale reply may be.
 pub const STALE_FOR: Duration = Duration::from_secs(2);
@@ -54,7 +57,9 @@ pub(crate) struct Dialect {
 /// One entry of the journal.
 #[derive(Clone, Debug)]
 pub struct Passage {
-    pub at: Instant,
+    pub at: Timestamp,
+    /// The process that sent a write, if it is among those of [`Link::tell_apart`].
+    pub sender: Option<u32>,
     pub nature: Nature,
     /// `METHOD target body`, decoded.
     pub text: String,
@@ -79,6 +84,7 @@ struct LinkState {
     /// With the share of requests that it strikes.
     mishap: Option<(Mishap, f64, fastrand::Rng)>,
     holder: Option<mpsc::UnboundedSender<HeldWrite>>,
+    senders: Vec<u32>,
     journal: Vec<Passage>,
     replies: BTreeMap<String, (Instant, response::Parts, Bytes)>,
 }
@@ -105,6 +111,11 @@ impl Link {
         held
     }
 
+    /// Has the journal say which of these processes sends each write.
+    pub fn tell_apart(&self, processes: Vec<u32>) {
+        self.state.lock().senders = processes;
+    }
+
     /// Returns the journal and starts a new one.
     pub fn take_journal(&self) -> Vec<Passage> {
         std::mem::take(&mut self.state.lock().journal)
@@ -112,6 +123,12 @@ impl Link {
 }
 
 impl LinkState {
+    fn sender(&self, request: &Parts) -> Option<u32> {
+        let ConnectInfo::<SocketAddr>(from) = request.extensions.get().filter(|_| !self.senders.is_empty())?;
+        let to: SocketAddr = request.headers.get(header::HOST)?.to_str().ok()?.parse().ok()?;
+        sockets::owner(from.port(), to.port(), &self.senders)
+    }
+
     fn draw(&mut self, nature: Nature, text: &str) -> Option<Mishap> {
         self.replies.retain(|_, (at, ..)| at.elapsed() < STALE_FOR);
         let (mishap, share, rng) = self.mishap.as_mut()?;
@@ -127,7 +144,7 @@ fn page(status: u16) -> Response {
 }
 
 async fn carry(State((link, dialect)): State<(Link, Dialect)>, request: Request, next: Next) -> Response {
-    let (parts, body) = request.into_parts();
+    let (at, (parts, body)) = (Timestamp::now(), request.into_parts());
     let Ok(bytes) = to_bytes(body, usize::MAX).await else { return StatusCode::BAD_REQUEST.into_response() };
     let body = String::from_utf8_lossy(&bytes).into_owned();
     let deliver = |parts| next.run(Request::from_parts(parts, bytes.into()));
@@ -138,7 +155,8 @@ async fn carry(State((link, dialect)): State<(Link, Dialect)>, request: Request,
     let (mishap, holder, remembers) = {
         let mut state = link.state.lock();
         let mishap = state.draw(nature, &text);
-        state.journal.push(Passage { at: Instant::now(), nature, text: text.clone(), mishap });
+        let sender = (nature == Nature::Write).then(|| state.sender(&parts)).flatten();
+        state.journal.push(Passage { at, sender, nature, text: text.clone(), mishap });
         if let (Some(Mishap::Stale), Some((_, head, body))) = (mishap, state.replies.get(&text)) {
             return Response::from_parts(head.clone(), body.clone().into());
         }

@@ -53,7 +53,7 @@ async fn each_fault_is_named_changes_nothing_and_heals() -> Result<()> {
     world.edit("a", json!({"epgcontractmaster": "typo"})).await?;
     world.says("a", "MissingMaster").await?;
     assert_eq!(world.get("a").await?["status"]["master"], world.epg("kube-default"));
-    world.kubectl(&format!("annotate namespace a {ENDPOINT_GROUP}-")).await?;
+    world.cluster.kubectl_line(&format!("annotate namespace a {ENDPOINT_GROUP}-")).await?;
     eventually_eq("the annotation", world.epg("a"), async || world.pods_join("a").await).await?;
     world.apic.delete("uni/tn-common/BD-later")?;
     world.says("bridge", "MissingBridgeDomain").await?;

@@ -19,7 +19,7 @@ fn witness<'a>(world: &'a World, operator: &'a Operator, running: &'a RunningOpe
 #[tokio::test]
 async fn behind_a_proxy_each_fault_has_its_reason_everywhere_and_heals() -> Result<()> {
     let world = World::new().await?;
-    world.kubectl("-n kube-system delete secret apic-ca-cert").await?;
+    world.cluster.kubectl_line("-n kube-system delete secret apic-ca-cert").await?;
     let perimeter = Perimeter::before(&world.apic.hosts[0], &world.apic.certificate.authority_pem).await?;
     let operator = perimeter.around(&world.operator).env("APIC_HOSTS", &perimeter.backend);
     let running = operator.start().await?;

@@ -18,7 +18,7 @@ async fn the_epg_goes_only_when_no_pod_needs_it_and_the_apic_has_answered() -> R
 
     // A resource inside its own Namespace must not wait for itself.
     world.edit("nested", json!({"op_managed": false})).await?;
-    world.kubectl("delete aci nested").await?;
+    world.cluster.kubectl_line("delete aci nested").await?;
     operator.stop().await?;
     let operator = world.start(&["--adopt-from=default,nested"]).await?;
     ready(&world, &["nested/nested"]).await?;
@@ -39,13 +39,16 @@ async fn the_epg_goes_only_when_no_pod_needs_it_and_the_apic_has_answered() -> R
     );
 
     let group = json!({"tenant": "kube", "app-profile": "kubernetes", "name": "web"});
-    world.kubectl(&format!("annotate namespace team {ENDPOINT_GROUP}={group}")).await?;
-    world.kubectl(r#"-n web patch configmap slow --type=merge -p {"metadata":{"finalizers":null}}"#).await?;
+    world.cluster.kubectl_line(&format!("annotate namespace team {ENDPOINT_GROUP}={group}")).await?;
+    world
+        .cluster
+        .kubectl_line(r#"-n web patch configmap slow --type=merge -p {"metadata":{"finalizers":null}}"#)
+        .await?;
     eventually_eq("the Namespace to go", Value::Null, async || world.namespace("web").await).await?;
     assert_has(&world.says("web", "EpgInUse").await?, &["Namespace team"]);
 
     world.apic.fail("DELETE", usize::MAX, Fault::Page(502));
-    world.kubectl(&format!("annotate namespace team {ENDPOINT_GROUP}-")).await?;
+    world.cluster.kubectl_line(&format!("annotate namespace team {ENDPOINT_GROUP}-")).await?;
     assert_has(&world.says("web", "ApicUnavailable").await?, &["502"]);
     world.apic.heal();
     world.is_gone("web").await?;
@@ -64,8 +67,8 @@ async fn the_brake_holds_through_a_restart_until_each_deletion_is_approved() -> 
     operator.stop().await?;
 
     // An approval from before the hold, as in a copied manifest, is none.
-    world.kubectl(&format!("annotate aci --all {APPROVAL}=true")).await?;
-    world.kubectl("delete aci b c d --wait=false").await?;
+    world.cluster.kubectl_line(&format!("annotate aci --all {APPROVAL}=true")).await?;
+    world.cluster.kubectl_line("delete aci b c d --wait=false").await?;
     let plan = world.operator.output(&["plan"]).await?.stdout;
     assert_eq!(
         (plan.matches("delete, with all").count(), plan.matches("DeletionNeedsApproval").count()),
@@ -73,7 +76,7 @@ async fn the_brake_holds_through_a_restart_until_each_deletion_is_approved() -> 
         "{plan}"
     );
     let operator = world.start(&[]).await?;
-    let left = async || world.kubectl("get aci -o jsonpath={.items[*].metadata.name}").await;
+    let left = async || world.cluster.kubectl_line("get aci -o jsonpath={.items[*].metadata.name}").await;
     let held = eventually("one more to go", async || {
         left().await.and_then(|it| Some(it).filter(|it| it.len() == 5).context("all here"))
     })
@@ -91,13 +94,13 @@ async fn the_brake_holds_through_a_restart_until_each_deletion_is_approved() -> 
     world.edit("e", json!({"applicationprofile": "custom", "epgcontractmaster": "kubernetes|kube-default"})).await?;
     world.says("e", "DeletionNeedsApproval").await?;
     // Ten minutes later.
-    world.kubectl("-n aci-operator delete configmap aci-operator-deletions").await?;
+    world.cluster.kubectl_line("-n aci-operator delete configmap aci-operator-deletions").await?;
     world.is_idle(&operator).await?;
     for name in [approved, kept, "e"] {
         assert!(world.has_namespace(name).await? && world.apic.has(&world.epg(name)));
     }
 
-    world.kubectl(&format!("annotate aci {approved} e {APPROVAL}=true")).await?;
+    world.cluster.kubectl_line(&format!("annotate aci {approved} e {APPROVAL}=true")).await?;
     world.edit(kept, json!({"op_managed": false})).await?;
     eventually_eq("the others to go", "e", left).await?;
     world.is_ready("e").await?;
@@ -112,13 +115,13 @@ async fn deleting_the_crd_destroys_nothing_even_with_the_apic_down() -> Result<(
     let _operator = world.start(&[]).await?;
     ready(&world, &["a", "team/b"]).await?;
     let crd = world.operator.output(&["crds"]).await?.success()?;
-    world.kubectl("delete crd acinamespaces.rmlab.cisco.com --timeout=60s").await?;
+    world.cluster.kubectl_line("delete crd acinamespaces.rmlab.cisco.com --timeout=60s").await?;
 
     world.cluster.apply("", &crd).await?;
     ready(&world, &["a", "team/b"]).await?;
     world.apic.stop_host(0);
     world.says("a", "ApicUnavailable").await?;
-    world.kubectl("delete crd acinamespaces.rmlab.cisco.com --timeout=60s").await?;
+    world.cluster.kubectl_line("delete crd acinamespaces.rmlab.cisco.com --timeout=60s").await?;
     assert!(world.has_namespace("a").await? && world.has_namespace("b").await?);
     assert_eq!(world.apic.writes().len(), 2);
     Ok(())

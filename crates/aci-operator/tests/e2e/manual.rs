@@ -32,7 +32,7 @@ async fn the_switch_and_the_way_back() -> Result<()> {
     );
     world.cluster.apply("", &old_crd().to_string()).await?;
     leave_behind(&world, "made", PREDECESSORS).await?;
-    world.kubectl("-n kube-system create deployment acins-operator-rmlab --image=old").await?;
+    world.cluster.kubectl_line("-n kube-system create deployment acins-operator-rmlab --image=old").await?;
     let what_it_reads = async || {
         let namespace = world.namespace("made").await?["metadata"].take();
         anyhow::Ok(json!([

@@ -53,7 +53,7 @@ async fn what_is_not_its_own_survives_a_resource_and_its_deletion() -> Result<()
     }
     world.apic.create(&world.epg("taken"), json!({"annotation": "orchestrator:terraform"}))?;
     world.apic.create(&format!("{}/rsdomAtt-[uni/vmmp-Kubernetes/dom-other]", world.epg("shared")), json!({}))?;
-    world.kubectl("delete aci taken shared --timeout=60s").await?;
+    world.cluster.kubectl_line("delete aci taken shared --timeout=60s").await?;
     world.has_event("shared", "stays, since another cluster uses it").await?;
     assert!(world.apic.writes().iter().all(|call| call.method == "POST"));
     Ok(())

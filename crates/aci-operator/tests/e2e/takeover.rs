@@ -41,7 +41,7 @@ async fn the_cutover_writes_nothing_to_the_apic_and_moves_no_pod() -> Result<()>
         leave_behind(&world, name, description).await?;
     }
     world.delete("deleted").await?;
-    world.kubectl("-n kube-system create deployment acins-operator-rmlab --image=old").await?;
+    world.cluster.kubectl_line("-n kube-system create deployment acins-operator-rmlab --image=old").await?;
     let annotation = async |world: &World| {
         anyhow::Ok(world.namespace("made").await?["metadata"]["annotations"][ENDPOINT_GROUP].take())
     };
@@ -64,7 +64,7 @@ async fn the_cutover_writes_nothing_to_the_apic_and_moves_no_pod() -> Result<()>
     let operator = world.start(&[]).await?;
     operator.logs("kube-system/acins-operator-rmlab has pods").await?;
     assert_eq!(world.cluster.writes_from(NAME)?, 0);
-    world.kubectl("-n kube-system scale deployment acins-operator-rmlab --replicas=0").await?;
+    world.cluster.kubectl_line("-n kube-system scale deployment acins-operator-rmlab --replicas=0").await?;
     world.has_event("made", "Warning OutdatedCrd").await?;
     let crd = world.operator.output(&["crds"]).await?.success()?;
     world.cluster.run_tool("kubectl", &["replace", "-f", "-"], &crd).await?.success()?;

@@ -73,7 +73,7 @@ async fn drift_is_repaired(world: &World) -> Result<()> {
         Ok(world.get("web").await?["status"]["mepg_consumer_contracts"].take())
     })
     .await?;
-    world.kubectl(&format!("annotate namespace web {ENDPOINT_GROUP}- aci.fairlead.dev/owner-")).await?;
+    world.cluster.kubectl_line(&format!("annotate namespace web {ENDPOINT_GROUP}- aci.fairlead.dev/owner-")).await?;
     eventually_eq("the annotation", dn, async || world.pods_join("web").await).await
 }
 

@@ -42,7 +42,7 @@ async fn each_example_does_what_it_says_from_creation_to_deletion() -> Result<()
         assert_has(&world.says(&name, "MissingEpg").await?, &[&world.epg(&name), "spec.epgcontractmaster"]);
         assert!(!world.apic.has(&world.epg(&name)) && !world.has_namespace(&name).await?);
     }
-    let table = world.kubectl("get aci existing-epg-uc2 existing-epg-uc8 -o wide").await?;
+    let table = world.cluster.kubectl_line("get aci existing-epg-uc2 existing-epg-uc8 -o wide").await?;
     assert_eq!(
         table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect::<Vec<_>>(),
         [
@@ -68,7 +68,7 @@ async fn each_example_does_what_it_says_from_creation_to_deletion() -> Result<()
     world.is_idle(&operator).await?;
     assert_eq!(world.apic.attribute(&format!("{dn}/rsbd"), "tnFvBDName"), "theirs");
 
-    world.kubectl("delete aci --all --wait=false").await?;
+    world.cluster.kubectl_line("delete aci --all --wait=false").await?;
     for case in 1..=8 {
         let (name, is_kept) = (name(case), [3, 4, 7, 8].contains(&case));
         world.is_gone(&name).await?;

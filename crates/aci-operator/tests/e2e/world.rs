@@ -180,8 +180,4 @@ impl World {
         let [tenant, profile, name] = ["tenant", "app-profile", "name"].map(|key| group[key].as_str().unwrap());
         Ok(format!("uni/tn-{tenant}/ap-{profile}/epg-{name}"))
     }
-
-    pub async fn kubectl(&self, line: &str) -> Result<String> {
-        self.cluster.kubectl(&line.split(' ').collect::<Vec<_>>()).await?.success()
-    }
 }

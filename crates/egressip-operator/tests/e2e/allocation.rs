@@ -109,7 +109,7 @@ async fn twenty_namespaces_at_once_with_two_replicas_and_lagging_reads() -> Resu
     let leader = replica.start().await?;
     eventually_eq("a leader", 1.0, async || leader.metric("fairlead_active").await).await?;
     let standby = replica.start().await?;
-    eventually_eq("the first call", true, async || Ok(world.calls(ASSIGN) > 0)).await?;
+    eventually_eq("the first call", true, async || Ok(world.cloud.calls(ASSIGN) > 0)).await?;
     leader.stop().await?;
 
     let mut all = Vec::new();
@@ -117,12 +117,12 @@ async fn twenty_namespaces_at_once_with_two_replicas_and_lagging_reads() -> Resu
         all.extend(world.works(name, 2).await?);
     }
     assert_eq!(sorted(world.secondaries().await?.into_keys()), sorted(all), "distinct, and none leaked");
-    assert!(world.calls(ASSIGN) <= 8, "one call per interface and leader");
+    assert!(world.cloud.calls(ASSIGN) <= 8, "one call per interface and leader");
     world.is_idle(&standby).await?;
     world.cloud.take_journal();
     standby.sweeps(1).await?;
     assert!(
-        world.cloud.journal().len() <= 5 * (world.calls("DescribeSubnets") + 1),
+        world.cloud.journal().len() <= 5 * (world.cloud.calls("DescribeSubnets") + 1),
         "an idle resync costs five calls here"
     );
     Ok(())

@@ -66,7 +66,7 @@ async fn through_every_kind_of_loss(network: Network) -> Result<()> {
         world.join(&second).await?;
         moves_to(&world, &ips, &second).await?;
     }
-    assert_eq!((world.calls(UNASSIGN), world.secondaries().await?.len()), (0, 3));
+    assert_eq!((world.cloud.calls(UNASSIGN), world.secondaries().await?.len()), (0, 3));
     Ok(())
 }
 

@@ -18,14 +18,14 @@ async fn a_crash_after_a_call_to_ec2_resumes_with_the_same_address() -> Result<(
     assert_eq!(world.works("shop", 1).await?, claimed);
 
     // And in the middle of a move.
-    let (ip, calls) = (&claimed[0], world.calls(ASSIGN));
+    let (ip, calls) = (&claimed[0], world.cloud.calls(ASSIGN));
     let old = world.host_of(ip).await?;
     world.set_ready(old, false).await?;
-    eventually_eq("the move to begin", true, async || Ok(world.calls(ASSIGN) > calls)).await?;
+    eventually_eq("the move to begin", true, async || Ok(world.cloud.calls(ASSIGN) > calls)).await?;
     drop(operator);
     let _operator = world.start().await?;
     eventually_eq("the move to end", true, async || Ok(world.host_of(ip).await?.name != old.name)).await?;
-    assert_eq!((world.calls(UNASSIGN), sorted(world.secondaries().await?.into_keys())), (0, claimed));
+    assert_eq!((world.cloud.calls(UNASSIGN), sorted(world.secondaries().await?.into_keys())), (0, claimed));
     Ok(())
 }
 
@@ -36,7 +36,7 @@ async fn an_address_that_is_taken_before_we_assign_it_is_picked_again() -> Resul
     world.opt_in("shop", None).await?;
     world.opt_in("bystander", Some("10.0.1.250")).await?;
     let _operator = world.start().await?;
-    eventually_eq("the call to be on its way", 1, async || Ok(world.calls(ASSIGN))).await?;
+    eventually_eq("the call to be on its way", 1, async || Ok(world.cloud.calls(ASSIGN))).await?;
     let first_pick = world.claimed("shop").await?.remove(0);
     let balancer = world.occupy(&world.subnets[0], &first_pick).await?;
 

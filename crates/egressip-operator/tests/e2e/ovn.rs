@@ -106,7 +106,7 @@ async fn what_stands_in_ovns_way_is_named() -> Result<()> {
     assert!(world.cloud.writes().is_empty(), "only on request");
     world.patch("EgressAddress", "10.0.1.200", json!({"spec": {"unassignFrom": first.interface}})).await?;
     world.works("shop", 1).await?;
-    assert_eq!((world.calls(UNASSIGN), world.calls(ASSIGN)), (1, 0));
+    assert_eq!((world.cloud.calls(UNASSIGN), world.cloud.calls(ASSIGN)), (1, 0));
 
     world.by_hand(UNASSIGN, second, "10.0.1.200").await?;
     world.tells("shop", "Warning MissingInEc2", "kubectl delete cloudprivateipconfig 10.0.1.200").await?;

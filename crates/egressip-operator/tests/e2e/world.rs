@@ -8,13 +8,11 @@ use anyhow::{Context, ensure};
 pub use kube::api::{DeleteParams, PostParams};
 pub use serde_json::{Value, json};
 pub use testbed::aws::{Cloud, Fault};
-pub use testbed::openshift::{CLUSTER_NAME, Network, OpenShift, Subnet, Worker, strings};
+pub use testbed::openshift::{ADDRESSES, CLUSTER_NAME, Network, OPT_IN, OpenShift, Subnet, Worker, strings};
 pub use testbed::{Chart, Cluster, Operator, RunningOperator, eventually, eventually_eq};
 
 pub const NAME: &str = "egressip-operator";
 pub const PREFIX: &str = "egressip-ipam-operator.redhat-cop.io";
-pub const OPT_IN: &str = "egressip-ipam-operator.redhat-cop.io/egressipam";
-pub const ADDRESSES: &str = "egressip-ipam-operator.redhat-cop.io/egressips";
 pub const FINALIZER: &str = "egressip-ipam-operator.redhat-cop.io/namespace-handler";
 pub const ASSIGN: &str = "AssignPrivateIpAddresses";
 pub const UNASSIGN: &str = "UnassignPrivateIpAddresses";
@@ -198,10 +196,6 @@ impl World {
 
     pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
         operator.is_idle(&self.cluster, NAME, || self.cloud.writes().len()).await
-    }
-
-    pub fn calls(&self, operation: &str) -> usize {
-        self.cloud.journal().iter().filter(|call| call.operation == operation).count()
     }
 }
 

@@ -51,7 +51,7 @@ async fn on_kubernetes_1_17_uninstalling_the_chart_leaves_the_network_running() 
 
     let before = world.pods().await?;
     world.chart(json!({})).uninstall().await?;
-    world.kubectl("delete crd ncpinstalls.operator.nsx.vmware.com").await?;
+    world.cluster.kubectl_line("delete crd ncpinstalls.operator.nsx.vmware.com").await?;
     assert_eq!(world.pods().await?, before);
     Ok(())
 }

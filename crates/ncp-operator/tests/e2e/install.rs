@@ -70,7 +70,7 @@ async fn on_openshift_the_inputs_arrive_in_any_order_while_nsx_is_down() -> Resu
     );
     world.is_idle(&operator).await?;
 
-    world.kubectl("-n nsx-system-operator delete ncpinstall ncp-install").await?;
+    world.cluster.kubectl_line("-n nsx-system-operator delete ncpinstall ncp-install").await?;
     says("Degraded", "NoNcpInstallCRD").await?;
     world.is_idle(&operator).await?;
     assert_eq!(world.get("Deployment", NCP).await?["spec"]["replicas"], 1);
@@ -90,7 +90,10 @@ async fn on_kubernetes_drift_is_repaired_and_bad_input_changes_nothing() -> Resu
     );
     assert_eq!(world.get("Secret", "nsx-secret").await?["data"], json!({"tls.crt": "", "tls.key": "", "tls.ca": ""}));
     assert!(!world.rendered("nsx-node-agent-config").await?.contains("nsx_v3") && world.nsx.journal().is_empty());
-    assert_eq!(world.kubectl("get nsxerrors,nsxlocks,ncpconfigs,lb,lbm,net-attach-def -o name").await?, "");
+    assert_eq!(
+        world.cluster.kubectl_line("get nsxerrors,nsxlocks,ncpconfigs,lb,lbm,net-attach-def -o name").await?,
+        ""
+    );
     world.is_idle(&operator).await?;
 
     let (before, rendered, role) = (
@@ -101,18 +104,19 @@ async fn on_kubernetes_drift_is_repaired_and_bad_input_changes_nothing() -> Resu
     world.patch("ConfigMap", "nsx-ncp-config", json!({"data": {"ncp.ini": "[coe]\ncluster = other"}})).await?;
     world.patch("ClusterRole", "ncp-patch-role", json!({"rules": []})).await?;
     world
-        .kubectl(
+        .cluster
+        .kubectl_line(
             "-n nsx-system delete configmap/nsx-node-agent-config secret/lb-secret rolebinding/ncp-exec-role-binding",
         )
         .await?;
-    world.kubectl("delete crd nsxlocks.nsx.vmware.com").await?;
-    world.kubectl("-n nsx-system delete daemonset nsx-ncp-bootstrap").await?;
+    world.cluster.kubectl_line("delete crd nsxlocks.nsx.vmware.com").await?;
+    world.cluster.kubectl_line("-n nsx-system delete daemonset nsx-ncp-bootstrap").await?;
     assert_eq!(world.restarted(&operator, &before).await?, [BOOTSTRAP]);
     assert_eq!(
         (world.rendered("nsx-ncp-config").await?, &world.get("ClusterRole", "ncp-patch-role").await?["rules"]),
         (rendered.clone(), &role["rules"])
     );
-    world.kubectl("-n nsx-system get configmap/nsx-node-agent-config secret/lb-secret rolebinding/ncp-exec-role-binding crd/nsxlocks.nsx.vmware.com").await?;
+    world.cluster.kubectl_line("-n nsx-system get configmap/nsx-node-agent-config secret/lb-secret rolebinding/ncp-exec-role-binding crd/nsxlocks.nsx.vmware.com").await?;
 
     world.configure("tier0_gateway =\n  oops = 1\n[coe]\ncluster = renamed\n[ha]\nenable = maybe\n[nsx_node_agent]\nmtu = big\n[DEFAULT]\nlog_file = x").await?;
     let parts = ["line 13", "tier0_gateway or", "set it back to \"prod\"", "ha.enable", "mtu", "log_file"];

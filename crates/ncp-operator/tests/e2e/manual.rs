@@ -46,7 +46,7 @@ async fn the_switch_and_the_way_back() -> Result<()> {
     ];
     let mut manifests = String::new();
     for line in old {
-        manifests += &world.kubectl(&format!("-n {INPUTS} {line} --dry-run=client -o json")).await?;
+        manifests += &world.cluster.kubectl_line(&format!("-n {INPUTS} {line} --dry-run=client -o json")).await?;
     }
     let mut reader = reader(&world, "OLD_MANIFESTS", &scratch.write("old.json", &manifests)?);
     reader.run("kubectl apply -f OLD_MANIFESTS; ncp-operator crds | kubectl create -f -").await?;

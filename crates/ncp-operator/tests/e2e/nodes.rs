@@ -43,7 +43,12 @@ async fn a_node_is_connected_while_its_newest_agent_has_run_long_enough() -> Res
     says("NSXNodeAgentNotReady").await?;
     let requests = |verb: &str| {
         anyhow::Ok(
-            world.cluster.requests_from(INPUTS)?.iter().filter(|it| it.resource == "pods" && it.verb == verb).count(),
+            world
+                .cluster
+                .requests_from(INPUTS)?
+                .iter()
+                .filter(|it| it.resource.starts_with("pods") && it.verb == verb)
+                .count(),
         )
     };
     eventually_eq("a look at the log", 1, async || requests("get")).await?;

@@ -80,7 +80,7 @@ async fn each_failing_node_has_its_line_until_it_is_gone() -> Result<()> {
     let _operator = world.install(json!({"addNodeTag": true})).await?;
     world.kubelet.add_node("stranger", "vsphere://nowhere", "", &[]).await?;
     world.is_degraded("ProcessClusterNodeError", &["node stranger: NSX knows no virtual machine"]).await?;
-    world.kubectl("delete node stranger").await?;
+    world.cluster.kubectl_line("delete node stranger").await?;
     world.says("Degraded", "").await?;
 
     let full: Vec<_> = (0..29).map(|n| json!({"scope": "s", "tag": n.to_string()})).collect();

@@ -129,7 +129,7 @@ async fn a_takeover_restarts_only_a_workload_with_an_obsolete_mount() -> Result<
         world.cluster.run_tool("kubectl", &["create", "-f", "-"], &object.to_string()).await?.success()?;
     }
     eventually_eq("the pods", 3, async || Ok(world.pods().await?.len())).await?;
-    world.kubectl("-n nsx-system-operator create deployment nsx-ncp-operator --image=old").await?;
+    world.cluster.kubectl_line("-n nsx-system-operator create deployment nsx-ncp-operator --image=old").await?;
     let (before, rendered) = (world.pods().await?, world.rendered("nsx-ncp-config").await?);
 
     let plan = world.operator.output(&["plan"]).await?.stdout;
@@ -145,7 +145,7 @@ async fn a_takeover_restarts_only_a_workload_with_an_obsolete_mount() -> Result<
     operator.logs("has pods of the previous operator").await?;
     assert_eq!((world.cluster.writes_from(INPUTS)?, world.nsx.writes().len()), (0, 0));
 
-    world.kubectl("-n nsx-system-operator scale deployment nsx-ncp-operator --replicas=0").await?;
+    world.cluster.kubectl_line("-n nsx-system-operator scale deployment nsx-ncp-operator --replicas=0").await?;
     assert_eq!(world.restarted(&operator, &before).await?, [BOOTSTRAP]);
     let template = world.get("DaemonSet", BOOTSTRAP).await?["spec"]["template"].clone();
     assert!(

@@ -65,10 +65,7 @@ impl World {
 
     /// Valid, for the simulator's first host, and with `more` in `[nsx_v3]`.
     pub fn ini(&self, more: &str) -> String {
-        let (manager, thumbprint) = (&self.nsx.hosts[0].address, self.nsx.certificates[0].fingerprint());
-        format!(
-            "{INI}nsx_api_managers = {manager}\nthumbprint = {thumbprint}\nnsx_api_user = admin\nnsx_api_password = test-only\n{more}"
-        )
+        format!("{INI}{}{more}", self.nsx.access_options())
     }
 
     pub async fn configure(&self, more: &str) -> Result<()> {
@@ -187,9 +184,5 @@ impl World {
         };
         let wanted = json!([{"scope": "ncp/node_name", "tag": node}, {"scope": "ncp/cluster", "tag": "prod"}]);
         eventually_eq(&format!("the tags of {port}"), wanted, async || Ok(ours())).await
-    }
-
-    pub async fn kubectl(&self, line: &str) -> Result<String> {
-        self.cluster.kubectl(&line.split(' ').collect::<Vec<_>>()).await?.success()
     }
 }

@@ -17,7 +17,7 @@ async fn the_main_job(world: World) -> Result<()> {
     );
     assert_eq!(world.cloud.writes().len(), 3, "one write for each resource");
     world.is_idle(&operator).await?;
-    assert_eq!(world.calls("DescribeListeners"), 0);
+    assert_eq!(world.cloud.calls("DescribeListeners"), 0);
 
     let table = world.cluster.kubectl(&["-n", &world.namespace, "get", "nlbbindings"]).await?.success()?;
     let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
@@ -199,7 +199,7 @@ async fn stickiness_skips_tls_ports_without_reading_listeners() -> Result<()> {
             .await?;
     }
     assert!(world.cloud.writes().iter().all(|call| call.status == Some(200)));
-    assert_eq!(world.calls("DescribeListeners"), 0);
+    assert_eq!(world.cloud.calls("DescribeListeners"), 0);
     world.is_idle(&operator).await
 }
 

@@ -46,7 +46,7 @@ async fn brief_throttling_and_a_lost_reply_pass_unnoticed() -> Result<()> {
     let _operator = world.start_without_sweeps().await?;
     world.becomes("Converged").await?;
     world.gets_all_four(&nlb).await?;
-    assert_eq!((world.calls("DescribeLoadBalancers"), world.calls("ModifyTargetGroupAttributes")), (3, 2));
+    assert_eq!((world.cloud.calls("DescribeLoadBalancers"), world.cloud.calls("ModifyTargetGroupAttributes")), (3, 2));
     assert!(world.events().await?.iter().all(|event| event.starts_with("Normal")));
     Ok(())
 }
@@ -83,7 +83,10 @@ async fn one_refused_attribute_spares_the_others_and_is_tried_again_later() -> R
 
     world.cloud.take_journal();
     operator.sweeps(3).await?;
-    assert!(world.cloud.writes().len() < world.calls("DescribeLoadBalancerAttributes"), "not repeated every sweep");
+    assert!(
+        world.cloud.writes().len() < world.cloud.calls("DescribeLoadBalancerAttributes"),
+        "not repeated every sweep"
+    );
     world.cloud.heal();
     world.becomes("Converged").await?;
     world.has(&nlb.arn, &[("access_logs.s3.enabled", "true")]).await

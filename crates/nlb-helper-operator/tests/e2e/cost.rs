@@ -80,8 +80,10 @@ async fn a_sweep_keeps_to_the_rate_limit_and_lets_an_edit_go_first() -> Result<(
     world.cloud.take_journal();
     let started = std::time::Instant::now();
     let _operator = world.operator.clone().without_env("API_RATE_LIMIT").start().await?;
-    eventually_eq("the sweep to be under way", true, async || Ok(world.calls("DescribeLoadBalancerAttributes") >= 3))
-        .await?;
+    eventually_eq("the sweep to be under way", true, async || {
+        Ok(world.cloud.calls("DescribeLoadBalancerAttributes") >= 3)
+    })
+    .await?;
     world.annotate(&[(DELAY, "45")]).await?;
     world.gets(nlb.target_group(80)?, &[(DELAY_SECONDS, "45")]).await?;
 

@@ -24,7 +24,7 @@ async fn threescales_policy_is_enough() -> Result<()> {
     assert!(world.cloud.writes().iter().all(|call| json!(call.attributes) == json!({PROTECTION: "true"})));
     assert_eq!(world.kubernetes_writes()?, kubernetes_writes);
     assert!(
-        world.calls("DescribeLoadBalancerAttributes") <= world.calls("DescribeLoadBalancers") + 1,
+        world.cloud.calls("DescribeLoadBalancerAttributes") <= world.cloud.calls("DescribeLoadBalancers") + 1,
         "one denied read per sweep"
     );
     assert_eq!(world.operator.output(&["plan"]).await?.code, Some(0), "a rewrite is no pending change");

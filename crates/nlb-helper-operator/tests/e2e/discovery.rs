@@ -33,7 +33,8 @@ async fn among_many_with_the_same_service_name_only_the_hostname_match_is_touche
     world.gets_all_four(&ours).await?;
     world.gets_all_four(&second).await?;
     assert_eq!(
-        ["DescribeLoadBalancers", "GetResources", "DescribeTargetGroups", "DescribeTags"].map(|it| world.calls(it)),
+        ["DescribeLoadBalancers", "GetResources", "DescribeTargetGroups", "DescribeTags"]
+            .map(|it| world.cloud.calls(it)),
         [4, 4, 4, 0]
     );
     assert_eq!(world.cloud.writes().len(), 4);

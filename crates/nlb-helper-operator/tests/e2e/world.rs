@@ -191,8 +191,4 @@ impl World {
     pub async fn is_idle(&self, operator: &RunningOperator) -> Result<()> {
         operator.is_idle(&self.cluster, &self.namespace, || self.cloud.writes().len()).await
     }
-
-    pub fn calls(&self, operation: &str) -> usize {
-        self.cloud.journal().iter().filter(|call| call.operation == operation).count()
-    }
 }

@@ -7,6 +7,7 @@ mod gateway;
 mod wire;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
@@ -70,7 +71,9 @@ impl Cloud {
         let url = format!("http://{}", listener.local_addr()?);
         let gateway = Arc::new(Gateway::new(backend));
         let link = Link::default();
-        let server = tokio::spawn(axum::serve(listener, link.before(routes(&gateway), gateway::DIALECT)).into_future());
+        let service =
+            link.before(routes(&gateway), gateway::DIALECT).into_make_service_with_connect_info::<SocketAddr>();
+        let server = tokio::spawn(axum::serve(listener, service).into_future());
         let (subnet, vpc) = ("subnet-0123456789abcdef0".to_owned(), "vpc-0123456789abcdef0".to_owned());
         Ok(Self { url, link, gateway, server, http: http()?, subnet, vpc, _moto: moto })
     }
@@ -101,7 +104,7 @@ impl Cloud {
     }
 
     /// Writes a new token for the pod, and stops accepting the old one and its sessions.
-    pub fn rotate_token(&self, token: &Path) -> Result<()> {
+    fn rotate_token(&self, token: &Path) -> Result<()> {
         let new = format!("dummy-{:x}", fastrand::u64(..));
         std::fs::write(token, &new)?;
         self.gateway.state().rotated_token = Some(new);
@@ -171,6 +174,11 @@ impl Cloud {
     /// Every call that was not the administrator's, oldest first.
     pub fn journal(&self) -> Vec<Call> {
         self.gateway.state().journal.clone()
+    }
+
+    /// How often the journal has an operation.
+    pub fn calls(&self, operation: &str) -> usize {
+        self.gateway.state().journal.iter().filter(|call| call.operation == operation).count()
     }
 
     /// Returns the journal and starts a new one.

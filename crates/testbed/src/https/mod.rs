@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use aws_lc_rs::digest::{SHA256, digest};
+use axum::extract::ConnectInfo;
 use axum::{Extension, Router};
 use base64::prelude::*;
 use hyper_util::rt::TokioIo;
@@ -170,14 +171,16 @@ impl Host {
         let address = listener.local_addr()?.to_string();
         let server = tokio::spawn(async move {
             let mut connections = JoinSet::new();
-            while let Ok((stream, _)) = listener.accept().await {
+            while let Ok((stream, peer)) = listener.accept().await {
                 let (acceptor, router) = (acceptor.clone(), router.clone());
                 while connections.try_join_next().is_some() {}
                 connections.spawn(async move {
                     stream.set_nodelay(true)?;
                     let stream = acceptor.accept(stream).await?;
                     let has_client_certificate = stream.get_ref().1.peer_certificates().is_some();
-                    let service = router.layer(Extension(Connection { host, has_client_certificate }));
+                    let service = router
+                        .layer(Extension(Connection { host, has_client_certificate }))
+                        .layer(Extension(ConnectInfo(peer)));
                     let connection = hyper::server::conn::http1::Builder::new()
                         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
                     anyhow::Ok(connection.with_upgrades().await?)

@@ -61,6 +61,15 @@ impl Nsx {
         Ok(Self { hosts, certificates, client_certificate, link, shared })
     }
 
+    /// The lines of `[nsx_v3]` that lead to the first host, as its administrator.
+    pub fn access_options(&self) -> String {
+        let (manager, thumbprint) = (&self.hosts[0].address, self.certificates[0].fingerprint());
+        let password = Settings::default().password;
+        format!(
+            "nsx_api_managers = {manager}\nthumbprint = {thumbprint}\nnsx_api_user = {USER}\nnsx_api_password = {password}\n"
+        )
+    }
+
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
         change(&mut self.shared.lock().settings);
     }

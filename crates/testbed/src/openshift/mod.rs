@@ -19,8 +19,9 @@ use crate::Cluster;
 use crate::aws::{Cloud, REGION};
 
 pub const CLUSTER_NAME: &str = "testbed";
-pub const WORKER_TAGS: [(&str, &str); 2] =
-    [("k8s.io/cluster-autoscaler/enabled", "true"), ("ClusterNode", "WorkerNode")];
+pub const OPT_IN: &str = "egressip-ipam-operator.redhat-cop.io/egressipam";
+pub const ADDRESSES: &str = "egressip-ipam-operator.redhat-cop.io/egressips";
+const WORKER_TAGS: [(&str, &str); 2] = [("k8s.io/cluster-autoscaler/enabled", "true"), ("ClusterNode", "WorkerNode")];
 const CLOUD_CONFIG: &str = "cloud.network.openshift.io/egress-ipconfig";
 const ASSIGNABLE: &str = "k8s.ovn.org/egress-assignable";
 

@@ -1,14 +1,12 @@
 //! A namespace gets egress addresses, and keeps them.
 
 use anyhow::{Context, Result, ensure};
-use testbed::openshift::{CLUSTER_NAME, Network, OpenShift};
+use testbed::openshift::{ADDRESSES, CLUSTER_NAME, Network, OPT_IN, OpenShift};
 use testbed::{Operator, eventually, eventually_eq};
 
 use crate::stage::{Stage, binary, show};
 
 pub const OPERATOR: &str = "egressip-operator";
-const OPT_IN: &str = "egressip-ipam-operator.redhat-cop.io/egressipam";
-const ADDRESSES: &str = "egressip-ipam-operator.redhat-cop.io/egressips";
 
 pub async fn play(stage: &mut Stage) -> Result<()> {
     stage.step(

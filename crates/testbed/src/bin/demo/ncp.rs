@@ -36,11 +36,8 @@ pub async fn play(stage: &mut Stage) -> Result<()> {
     ensure!(command(&["validate"], draft).await?.code == Some(1), "the draft should be refused");
 
     stage.step("Apply the finished one, and run the operator as its Helm chart's ServiceAccount.");
-    let (manager, thumbprint) = (&nsx.hosts[0].address, nsx.certificates[0].fingerprint());
     let ini = draft.replace("jumbo", "1500")
-        + &format!(
-            "nsx_api_managers = {manager}\nthumbprint = {thumbprint}\nnsx_api_user = admin\nnsx_api_password = test-only\n"
-        )
+        + &nsx.access_options()
         + "external_ip_pools = pool\ncontainer_ip_blocks = 10.4.0.0/16\n";
     configure(&ini).await?;
     let install = json!({"apiVersion": "operator.nsx.vmware.com/v1", "kind": "NcpInstall", "metadata": {"name": "ncp-install"}, "spec": {"addNodeTag": true}});

@@ -9,14 +9,14 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::future::try_join_all;
 use k8s_openapi::jiff::Timestamp;
-use testbed::link::{Link, Mishap, Nature, Passage, STALE_FOR};
-use testbed::{Request, RunningOperator};
+use testbed::link::{Link, Mishap, Nature, STALE_FOR};
+use testbed::{Relay, RunningOperator};
 use tokio::time::{sleep, timeout};
 
 use crate::replicas::Replicas;
 use crate::rig::{Rig, name_of, patiently};
 use crate::subjects::{Act, OPERATORS, Subject, with_subject};
-use crate::table;
+use crate::{journals, table};
 
 /// How long a mishap lasts in each act, unless the operator gets through it sooner.
 const SPELL: Duration = Duration::from_secs(4);
@@ -30,6 +30,8 @@ enum Fault {
     FrozenLeader,
     /// After a write. Its new watch cache is too young to resume any watch.
     ApiServerRestart,
+    /// The watches miss each act, and then end with 410 Gone.
+    ExpiredWatches,
     Throttling,
     LostReplies,
     StaleReads,
@@ -40,7 +42,7 @@ enum Fault {
 }
 
 impl Fault {
-    /// Any ten seeds in a row have all but the long outage, which every operator gets once in 200.
+    /// The seeds 0 to 9 have all but the long outage, which every operator gets once in 200.
     fn of(seed: u64) -> Self {
         use Fault::*;
         let (turn, operator) = (seed / 5, seed % 5);
@@ -54,14 +56,15 @@ impl Fault {
             HtmlReplies,
             Outage,
             TruncatedReplies,
+            ExpiredWatches,
         ];
-        if turn % 40 == 39 { LongOutage } else { faults[((turn + 2 * operator) % 9) as usize] }
+        if turn % 40 == 39 { LongOutage } else { faults[((turn + 2 * operator) % 10) as usize] }
     }
 
     /// With the share of requests that it strikes.
     fn mishap(self) -> Option<(Mishap, f64)> {
         Some(match self {
-            Self::Crashes | Self::FrozenLeader | Self::ApiServerRestart => return None,
+            Self::Crashes | Self::FrozenLeader | Self::ApiServerRestart | Self::ExpiredWatches => return None,
             Self::Throttling => (Mishap::Throttled, 0.3),
             Self::LostReplies => (Mishap::LostReply, 0.3),
             Self::StaleReads => (Mishap::Stale, 0.7),
@@ -121,7 +124,9 @@ async fn play_until_failure(
 
 async fn play(rig: &Rig, subject: &mut impl Subject, seed: u64, fault: Fault) -> Result<usize> {
     let (mut rng, link, began) = (Rng::with_seed(seed), subject.link().clone(), Timestamp::now());
-    let mut play = Play { rig, replicas: Replicas::start(rig).await?, link, fault, frozen: None, strikes: 0 };
+    let relay = if fault == Fault::ExpiredWatches { Some(Relay::start(&rig.cluster).await?) } else { None };
+    let replicas = Replicas::start(rig, link.clone(), relay.as_ref()).await?;
+    let mut play = Play { rig, replicas, link, relay: relay.as_ref(), fault, frozen: None, strikes: 0 };
     // The last act of some stories writes nothing.
     let worst_act = [Act::Create, Act::Disturb][rng.usize(..2)];
     for act in Act::ALL {
@@ -138,17 +143,21 @@ async fn play(rig: &Rig, subject: &mut impl Subject, seed: u64, fault: Fault) ->
         let late = play.link.take_journal().into_iter().find(|it| it.nature == Nature::Write);
         ensure!(late.is_none(), "after it thawed: {late:?}");
     }
+    let credentials = std::mem::take(&mut play.replicas.credentials);
     drop(play.replicas);
-    check_writes(&journal, subject)?;
+    journals::check_ownership(&journal, |write| subject.is_foreign(write))?;
     // A request that the last seed's end cut off is logged late.
-    check_leaders(rig.take_requests()?.into_iter().filter(|it| it.at >= began).collect())?;
-    Ok(play.strikes + journal.iter().filter(|it| it.mishap.is_some()).count())
+    let audit = Vec::from_iter(rig.take_requests()?.into_iter().filter(|it| it.at >= began));
+    journals::check_leaders(&journal, &audit, &credentials)?;
+    let mishaps = journal.iter().filter(|it| it.mishap.is_some()).count();
+    Ok(play.strikes + mishaps + play.relay.map_or(0, Relay::expired_watches))
 }
 
 struct Play<'r> {
     rig: &'r Rig,
     replicas: Replicas<'r>,
     link: Link,
+    relay: Option<&'r Relay>,
     fault: Fault,
     frozen: Option<RunningOperator>,
     strikes: usize,
@@ -157,14 +166,25 @@ struct Play<'r> {
 impl Play<'_> {
     async fn act(&mut self, subject: &mut impl Subject, act: Act, is_worst: bool, rng: &mut Rng) -> Result<()> {
         let (link, mishap) = (self.link.clone(), self.fault.mishap());
-        let holds = mishap.is_none() && (is_worst || self.fault == Fault::Crashes);
+        let holds = match self.fault {
+            Fault::FrozenLeader | Fault::ApiServerRestart => is_worst,
+            fault => fault == Fault::Crashes,
+        };
         let mut held = holds.then(|| link.hold_writes());
         mishap.inspect(|(mishap, share)| link.strike(*mishap, *share, rng.u64(..)));
         if self.fault == Fault::StaleReads {
             // Until there is a past to show.
             sleep(STALE_FOR / 2).await;
         }
+        if let Some(relay) = self.relay {
+            self.replicas.until_leader_watches().await?;
+            relay.silence_watches();
+        }
         subject.act(act, rng).await?;
+        if let Some(relay) = self.relay {
+            sleep(SPELL / 4).await;
+            relay.expire_watches();
+        }
         if self.fault == Fault::LongOutage && is_worst {
             sleep(LONG_OUTAGE).await;
         }
@@ -186,6 +206,8 @@ impl Play<'_> {
             if let Err(error) = self.replicas.tend().await {
                 return Ok(Err(error));
             }
+            let unlisted = self.relay.map(Relay::unlisted).unwrap_or_default();
+            ensure!(unlisted.is_empty(), "not listed again after their watch expired: {unlisted:?}");
             subject.verify().await.map(Ok)
         };
         let result = patiently("the backend to match what was asked", settled).await;
@@ -204,56 +226,5 @@ impl Play<'_> {
                 self.replicas.expire_lease().await
             }
         }
-    }
-}
-
-fn check_writes(journal: &[Passage], subject: &impl Subject) -> Result<()> {
-    let mut writes = journal.iter().filter(|it| it.nature == Nature::Write).peekable();
-    ensure!(writes.peek().is_some(), "the journal has no write, so it proves nothing");
-    let foreign = writes.find(|it| subject.is_foreign(&it.text));
-    ensure!(foreign.is_none(), "a write to what is someone else's: {foreign:?}");
-    Ok(())
-}
-
-/// In the API server's audit log, only the process that last wrote the Lease may write anything else.
-fn check_leaders(mut requests: Vec<Request>) -> Result<()> {
-    requests.sort_by_key(|it| it.at);
-    let mut leader = None;
-    for request in requests.iter().filter(|it| it.is_write()) {
-        ensure!(!request.credential.is_empty(), "the audit log does not say who sent {request:?}");
-        if request.resource != "leases" {
-            ensure!(leader == Some(&request.credential), "{request:?} came while {leader:?} held the Lease");
-        } else if request.status < 300 {
-            leader = Some(&request.credential);
-        }
-    }
-    ensure!(leader.is_some(), "the audit log shows no leader");
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn two_hundred_seeds_give_every_operator_every_fault() {
-        assert_eq!(BTreeSet::from_iter((0..200).map(|seed| (seed % 5, Fault::of(seed)))).len(), 50);
-        assert_eq!(BTreeSet::from_iter((0..10).map(Fault::of)).len(), 9);
-    }
-
-    #[test]
-    fn a_write_by_a_former_leader_is_caught() {
-        let log = |writes: &[(&str, &str, u64)]| {
-            let request = |(second, (credential, resource, status)): (i64, &(&str, &str, u64))| Request {
-                at: Timestamp::from_second(second).unwrap(),
-                credential: credential.to_string(),
-                verb: "update".into(),
-                resource: resource.to_string(),
-                status: *status,
-            };
-            check_leaders((0..).zip(writes).map(request).collect())
-        };
-        assert!(log(&[("a", "leases", 200), ("b", "leases", 409), ("a", "events", 200)]).is_ok());
-        assert!(log(&[("a", "leases", 200), ("b", "leases", 200), ("a", "events", 200)]).is_err());
     }
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod chaos;
+mod journals;
 mod replicas;
 mod rig;
 mod soak;

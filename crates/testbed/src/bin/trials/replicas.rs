@@ -1,8 +1,11 @@
 //! Plays a Deployment of two replicas.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use testbed::{RunningOperator, eventually};
+use testbed::link::Link;
+use testbed::{Relay, RunningOperator, credential_in, eventually};
 
 use crate::rig::{Rig, patch};
 
@@ -10,7 +13,12 @@ const COUNT: usize = 2;
 
 pub struct Replicas<'r> {
     rig: &'r Rig,
+    link: Link,
+    /// What they reach the API server through, if not directly.
+    relay: Option<&'r Relay>,
     running: Vec<RunningOperator>,
+    /// Of every process that was started, by its id.
+    pub credentials: BTreeMap<u32, String>,
 }
 
 fn has_led(replica: &RunningOperator) -> bool {
@@ -18,8 +26,8 @@ fn has_led(replica: &RunningOperator) -> bool {
 }
 
 impl<'r> Replicas<'r> {
-    pub async fn start(rig: &'r Rig) -> Result<Self> {
-        let mut replicas = Self { rig, running: Vec::new() };
+    pub async fn start(rig: &'r Rig, link: Link, relay: Option<&'r Relay>) -> Result<Self> {
+        let mut replicas = Self { rig, link, relay, running: Vec::new(), credentials: BTreeMap::new() };
         replicas.expire_lease().await?;
         replicas.tend().await?;
         Ok(replicas)
@@ -32,9 +40,24 @@ impl<'r> Replicas<'r> {
             ensure!(log.contains("lost the Lease"), "a replica has died:\n{log}");
         }
         while self.running.len() < COUNT {
-            self.running.push(self.rig.start(&["--leader-elect"]).await?);
+            let kubeconfig = self.rig.kubeconfig().await?;
+            self.relay.iter().try_for_each(|relay| relay.divert(&kubeconfig))?;
+            let replica = self.rig.start_with(&kubeconfig, &["--leader-elect"]).await?;
+            self.credentials.insert(replica.id(), credential_in(&kubeconfig)?);
+            self.link.tell_apart(self.credentials.keys().copied().collect());
+            self.running.push(replica);
         }
         Ok(())
+    }
+
+    /// Readiness says that its caches have synced.
+    pub async fn until_leader_watches(&self) -> Result<()> {
+        eventually("a leader that is ready", async || {
+            let leader = self.running.iter().find(|it| has_led(it)).context("there is none")?;
+            ensure!(leader.probe("/readyz").await? == 200, "it is not ready");
+            Ok(())
+        })
+        .await
     }
 
     /// Dropping it is `kill -9`.

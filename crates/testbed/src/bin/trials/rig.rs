@@ -1,7 +1,7 @@
 //! One operator on a control plane of its own, with its chart's RBAC.
 
 use std::cell::RefCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -42,9 +42,16 @@ impl Rig {
         self.operator = change(self.operator.clone());
     }
 
-    /// Each process gets a token of its own, by which the audit log tells them apart.
+    /// With a new token each time, by which the audit log tells processes apart.
+    pub async fn kubeconfig(&self) -> Result<PathBuf> {
+        self.cluster.kubeconfig_of(&self.name, &self.account).await
+    }
+
     pub async fn start(&self, args: &[&str]) -> Result<RunningOperator> {
-        let kubeconfig = self.cluster.kubeconfig_of(&self.name, &self.account).await?;
+        self.start_with(&self.kubeconfig().await?, args).await
+    }
+
+    pub async fn start_with(&self, kubeconfig: &Path, args: &[&str]) -> Result<RunningOperator> {
         self.operator.clone().env("KUBECONFIG", kubeconfig).args(args).start().await
     }
 

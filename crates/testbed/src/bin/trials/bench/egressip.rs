@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
-use testbed::openshift::{OpenShift, Worker, strings};
+use testbed::openshift::{ADDRESSES, OpenShift, Worker, strings};
 use testbed::{Request, RunningOperator};
 use tokio::time::sleep;
 
-use super::{Figure, Size, flood, memory, writes};
-use crate::rig::{Rig, each, patch, patiently};
-use crate::subjects::egressip::{ADDRESSES, backend, namespace};
+use super::{Figure, Size, flood, floor, memory, writes};
+use crate::rig::{Rig, each, patiently};
+use crate::subjects::egressip::{backend, namespace};
 use crate::usage::Usage;
 
 const SUBNETS: usize = 3;
@@ -70,30 +70,10 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
         figures.push(flood(rig, bad, ask).await?);
     }
     drop(running);
-    let floor = ((assigns - EC2_BUCKET.0) / EC2_BUCKET.1).max(least_seconds(rig, &openshift, &made, count).await?);
+    let floor = ((assigns - EC2_BUCKET.0) / EC2_BUCKET.1).max(floor::seconds(rig, &openshift, &made, count).await?);
     let ratio = Figure::new("Time ÷ floor", cold_start / floor).at_most(1.5);
     figures.splice(3..3, [Figure::new("Its time, s", cold_start), Figure::new("Its floor, s", floor), ratio]);
     Ok(figures)
-}
-
-/// What these writes would take an API server with nothing else to do. Patches of records, with their large
-/// schema, are timed as such; the rest count as the cheapest kind.
-async fn least_seconds(rig: &Rig, openshift: &OpenShift, made: &[Request], count: usize) -> Result<f64> {
-    let cluster = rig.cluster.as_account(&rig.name, &rig.account).await?;
-    let best_time = async |version, kind, names: Vec<String>| {
-        let (api, mut best) = (cluster.api(version, kind, None), f64::MAX);
-        for round in ["1", "2", "3"] {
-            let (began, label) = (Instant::now(), json!({"metadata": {"labels": {"round": round}}}));
-            each(names.len(), async |n| patch(&api, &names[n], label.clone()).await).await?;
-            best = best.min(began.elapsed().as_secs_f64() / names.len() as f64);
-        }
-        anyhow::Ok(best)
-    };
-    let ips = openshift.secondaries().await?.into_keys().take(count).collect();
-    let dear = best_time("fairlead.dev/v1alpha1", "EgressAddress", ips).await?;
-    let names = (0..count).map(|n| format!("team-{n}")).collect();
-    let cheap = best_time("network.openshift.io/v1", "NetNamespace", names).await?;
-    Ok(made.iter().map(|it| if it.verb == "patch" && it.resource == "egressaddresses" { dear } else { cheap }).sum())
 }
 
 fn seconds_to_last<'r>(began: Timestamp, requests: impl IntoIterator<Item = &'r Request>) -> Result<f64> {

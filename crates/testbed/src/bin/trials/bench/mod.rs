@@ -2,6 +2,7 @@
 
 mod aci;
 mod egressip;
+mod floor;
 mod ncp;
 mod nlb;
 mod vpc;
@@ -21,7 +22,7 @@ use crate::usage::Usage;
 use crate::{subjects, table};
 
 /// What ten times the objects may cost.
-const MOST_GROWTH: f64 = 12.0;
+const MAX_GROWTH: f64 = 12.0;
 const FLOOD: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +67,7 @@ pub async fn run(binaries: &[PathBuf]) -> Result<bool> {
         let row = |figure: &Figure| {
             let small = tenth.iter().find(|it| it.name == figure.name).map(|it| it.value);
             let growth = small.filter(|it| figure.is_cost && *it > 0.0).map(|it| figure.value / it);
-            let holds = figure.most.is_none_or(|it| figure.value <= it) && growth.is_none_or(|it| it <= MOST_GROWTH);
+            let holds = figure.most.is_none_or(|it| figure.value <= it) && growth.is_none_or(|it| it <= MAX_GROWTH);
             has_passed &= holds;
             let [small, full, growth, most] = [small, Some(figure.value), growth, figure.most].map(number);
             [figure.name.to_owned(), small, full, growth, most, if holds { "" } else { "MISSED" }.to_owned()]

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
 use testbed::RunningOperator;
 use tokio::time::sleep;
 
@@ -11,10 +13,25 @@ use crate::rig::{Rig, each, patiently};
 use crate::subjects::ncp::Site;
 use crate::usage::Usage;
 
+/// As many as a kubelet reports. They are most of a real Node.
+const IMAGES: usize = 50;
+
+fn image(n: usize) -> Value {
+    let repository = format!("localhost/team-{n}/application");
+    json!({"names": [format!("{repository}@sha256:{n:064x}"), format!("{repository}:1.{n}.0")], "sizeBytes": 100_000_000})
+}
+
 pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
     let (site, count) = (Site::new(rig).await?, size.of(1000));
     let ports: Vec<_> = (0..count).map(|n| site.nsx.add_simple_machine(&format!("node-{n}"))).collect();
-    each(count, async |n| site.add_node(&format!("node-{n}")).await).await?;
+    let nodes = rig.cluster.api("v1", "Node", None);
+    let images = Patch::Merge(json!({"status": {"images": Vec::from_iter((0..IMAGES).map(image))}}));
+    each(count, async |n| {
+        site.add_node(&format!("node-{n}")).await?;
+        nodes.patch_status(&format!("node-{n}"), &PatchParams::default(), &images).await?;
+        Ok(())
+    })
+    .await?;
     let has_checked = async |running: &RunningOperator| {
         patiently("a check of all ports", async || {
             ensure!(running.metric("fairlead_port_sweeps_total").await? > 0.0);

@@ -29,7 +29,8 @@ pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
     ];
     let mut megabytes = 0.0;
     for (key, items) in &listings {
-        let text = format!("{:#}", json!({*key: items}));
+        // The AWS command line indents by four.
+        let text = format!("{:#}", json!({*key: items})).replace("  ", "    ");
         megabytes += text.len() as f64 / 1e6;
         std::fs::write(scratch.path().join(format!("{key}.json")), text)?;
     }

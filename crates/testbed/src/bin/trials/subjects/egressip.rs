@@ -8,14 +8,12 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use testbed::aws::Cloud;
 use testbed::link::Link;
-use testbed::openshift::{CLUSTER_NAME, Network, OpenShift, Worker, strings};
+use testbed::openshift::{ADDRESSES, CLUSTER_NAME, Network, OPT_IN, OpenShift, Worker, strings};
 
 use super::{Act, Subject, new_names};
 use crate::rig::Rig;
 
 pub const NAME: &str = "egressip-operator";
-pub const OPT_IN: &str = "egressip-ipam-operator.redhat-cop.io/egressipam";
-pub const ADDRESSES: &str = "egressip-ipam-operator.redhat-cop.io/egressips";
 const SUBNETS: usize = 2;
 /// Someone has put it on one of our workers.
 const FOREIGN: &str = "10.0.0.200";

@@ -27,11 +27,8 @@ impl Site {
     pub async fn new(rig: &mut Rig) -> Result<Self> {
         let (cluster, nsx) = (rig.cluster.clone(), Nsx::start(vec![Certificate::self_signed()?]).await?);
         rig.configure(|it| it.env("FLAVOUR", "ubuntu").env("WATCH_NAMESPACE", NAME).env("AGENT_WARM_UP", "0s"));
-        let (manager, thumbprint) = (&nsx.hosts[0].address, nsx.certificates[0].fingerprint());
-        let ini = format!(
-            "[coe]\ncluster = prod\n[nsx_v3]\ntier0_gateway = t0\nexternal_ip_pools = pool\ncontainer_ip_blocks = 10.4.0.0/16\n\
-             nsx_api_managers = {manager}\nthumbprint = {thumbprint}\nnsx_api_user = admin\nnsx_api_password = test-only\n"
-        );
+        let ini = "[coe]\ncluster = prod\n[nsx_v3]\ntier0_gateway = t0\nexternal_ip_pools = pool\ncontainer_ip_blocks = 10.4.0.0/16\n";
+        let ini = ini.to_owned() + &nsx.access_options();
         for object in [
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "nsx-ncp-operator-config"}, "data": {"ncp.ini": ini}}),
             json!({"apiVersion": "operator.nsx.vmware.com/v1", "kind": "NcpInstall", "metadata": {"name": INSTALL}, "spec": {"addNodeTag": true}}),

@@ -1,0 +1,70 @@
+//! Judges a story by the backend's journal and the API server's audit log, and asks the operator nothing.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::jiff::Timestamp;
+use testbed::Request;
+use testbed::link::{Nature, Passage};
+
+pub fn check_ownership(journal: &[Passage], is_foreign: impl Fn(&str) -> bool) -> Result<()> {
+    let foreign = journal.iter().find(|it| it.nature == Nature::Write && is_foreign(&it.text));
+    ensure!(foreign.is_none(), "a write to what is someone else's: {foreign:?}");
+    Ok(())
+}
+
+/// Only the process that last wrote the Lease may write anything else, to Kubernetes or to the backend.
+/// `credentials` are those of the processes, by id.
+pub fn check_leaders(journal: &[Passage], audit: &[Request], credentials: &BTreeMap<u32, String>) -> Result<()> {
+    let (to_lease, others): (Vec<_>, Vec<_>) =
+        audit.iter().filter(|it| it.is_write()).partition(|it| it.resource == "leases");
+    let leaders: BTreeMap<_, _> =
+        to_lease.iter().filter(|it| it.status < 300).map(|it| (it.at, &it.credential)).collect();
+    let leader_at = |at: Timestamp| leaders.range(..=at).next_back().map(|(_, credential)| *credential);
+    for request in others {
+        let leader = leader_at(request.at);
+        ensure!(!request.credential.is_empty(), "the audit log does not say who sent {request:?}");
+        ensure!(leader == Some(&request.credential), "{request:?} came while {leader:?} held the Lease");
+    }
+    // The sender of a write is unknown if it was killed before the write arrived.
+    let mut writes = journal.iter().filter_map(|it| Some((it, credentials.get(&it.sender?)?))).peekable();
+    ensure!(writes.peek().is_some(), "the journal has no write of a known process, so it proves nothing");
+    for (write, sender) in writes {
+        let leader = leader_at(write.at);
+        ensure!(leader == Some(sender), "{write:?} came from {sender} while {leader:?} held the Lease");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_of_any_process_but_the_leader_fails_the_check() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let request = |second, id: u32, resource: &str, status| Request {
+            at: at(second),
+            credential: id.to_string(),
+            verb: "update".into(),
+            resource: resource.into(),
+            status,
+        };
+        let write = |second, id| Passage {
+            at: at(second),
+            sender: Some(id),
+            nature: Nature::Write,
+            text: String::new(),
+            mishap: None,
+        };
+        // The second process loses a race for the Lease, and then takes over.
+        let leases = [request(10, 1, "leases", 200), request(11, 2, "leases", 409), request(20, 2, "leases", 200)];
+        let credentials = [1, 2].map(|id| (id, id.to_string())).into();
+        for (second, id, is_leader) in [(5, 1, false), (15, 1, true), (15, 2, false), (25, 1, false), (25, 2, true)] {
+            assert_eq!(check_leaders(&[write(second, id)], &leases, &credentials).is_ok(), is_leader);
+            let audit = [&leases[..], &[request(second, id, "events", 201)]].concat();
+            assert_eq!(check_leaders(&[write(12, 1)], &audit, &credentials).is_ok(), is_leader);
+        }
+        assert!(check_leaders(&[], &leases, &credentials).is_err());
+    }
+}
