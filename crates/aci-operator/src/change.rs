@@ -1,5 +1,7 @@
 //! What a plan can do, as data.
 
+use std::fmt;
+
 use crate::names::{EpgDn, Name};
 use crate::resource::{Origin, Record};
 
@@ -56,6 +58,12 @@ pub struct Summary {
     pub reason: &'static str,
     pub object: String,
     pub change: String,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.object, self.change)
+    }
 }
 
 impl EpgWrite {

@@ -68,7 +68,7 @@ impl Operator for Flags {
         let findings = match picture.plan(&resource, Premises { is_crd_deleted, is_braked: false }).await {
             Ok(plan) => {
                 let summaries = plan.changes.iter().flat_map(|change| change.summaries(name, resource.record()));
-                diagnosis.changes = summaries.map(|it| format!("{}: {}", it.object, it.change)).collect();
+                diagnosis.changes = summaries.map(|it| it.to_string()).collect();
                 plan.findings
             }
             Err(finding) => vec![finding],

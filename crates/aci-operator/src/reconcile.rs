@@ -8,7 +8,7 @@ use operator_kit::metrics::CountedObject;
 use operator_kit::preview::Rehearsal;
 
 use crate::apply::{self, Failure};
-use crate::change::Change;
+use crate::change::{Change, Summary};
 use crate::cluster::{Key, Resource};
 use crate::finding::{Finding, Reason};
 use crate::names::EpgDn;
@@ -27,8 +27,9 @@ const TARGETS_LAST: Duration = Duration::from_secs(1);
 pub struct Memory {
     /// Passes in a row that a failed call has ended.
     pub failures: u32,
-    /// What was last logged where no status could hold it.
-    logged: Rehearsal,
+    /// The failure that was last announced where no status could hold it.
+    announced: Option<String>,
+    rehearsal: Rehearsal,
     /// As the last pass saw them.
     controls: Option<Controls>,
     _counted: Option<CountedObject>,
@@ -118,8 +119,7 @@ impl Pass<'_, '_> {
         }
         if picture.cx.flags.common.dry_run {
             let changes = plan.changes.iter().flat_map(|change| change.summaries(&self.key.name, resource.record()));
-            let changes = changes.map(|it| format!("dry run: {}: {}", it.object, it.change));
-            self.log(changes.chain(plan.findings.iter().map(ToString::to_string)));
+            self.rehearse(changes.collect(), &plan.findings);
             return Ok(Some(plan.findings));
         }
         if has_consequences(&plan, &resource) && self.confirm(&plan).await? {
@@ -213,14 +213,16 @@ impl Pass<'_, '_> {
             return;
         }
         if is_dry_run {
-            self.log([finding.message.clone()]);
-        } else if !self.memory.logged.news([finding.message.clone()]).is_empty() {
+            self.rehearse(Vec::new(), &findings);
+        } else if self.memory.announced.replace(finding.message.clone()).as_ref() != Some(&finding.message) {
             report::announce_finding(self.picture.cx, &resource, finding).await;
         }
     }
 
-    fn log(&mut self, lines: impl IntoIterator<Item = String>) {
-        self.memory.logged.news(lines).iter().for_each(|line| tracing::info!(resource = %self.key, "{line}"));
+    fn rehearse(&mut self, changes: Vec<Summary>, findings: &[Finding]) {
+        for line in self.memory.rehearsal.news(changes, findings.iter().cloned().map(Into::into)) {
+            tracing::info!(resource = %self.key, "{line}");
+        }
     }
 }
 

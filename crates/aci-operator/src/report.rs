@@ -74,8 +74,8 @@ pub async fn announce_finding(cx: &Context, resource: &Resource, finding: &Findi
 }
 
 /// `before` is the resource as it was ahead of the change.
-pub async fn announce_change(cx: &Context, before: &Resource, Summary { reason, object, change }: Summary) {
-    let (mut severity, mut message) = (Severity::Normal, format!("{object}: {change}"));
+pub async fn announce_change(cx: &Context, before: &Resource, summary: Summary) {
+    let (mut severity, reason, mut message) = (Severity::Normal, summary.reason, summary.to_string());
     if reason == "EpgRecreated" {
         severity = Severity::Warning;
         for own in before.status.facts.contracts.iter() {

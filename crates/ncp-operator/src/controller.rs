@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::flags::Flags;
 use crate::installer::Installer;
 use crate::nodes::{self, Nodes};
-use crate::ports::{self};
+use crate::ports;
 use crate::store::Store;
 
 pub const LEASE: &str = "ncp-operator.fairlead.dev";

@@ -95,7 +95,7 @@ async fn examine(
     diagnosis: &mut Diagnosis,
 ) {
     let mut plan = plan::plan(site, objects, Options { now: Timestamp::now().as_second(), shows_secrets: false });
-    diagnosis.changes = plan.changes.iter().map(|change| format!("{}: {}", change.id, change.summary)).collect();
+    diagnosis.changes = plan.changes.iter().map(ToString::to_string).collect();
     let mut links = vec![(INPUTS, Some(format!("valid, for {}", site.flavour_name())))];
     match Tagging::of(site, plan.inputs.as_ref(), objects) {
         None => links.push((NSX, plan.inputs.as_ref().map(|_| "not asked, since no port is to be tagged".to_owned()))),
@@ -110,9 +110,7 @@ async fn examine(
             links.push((NSX, is_asked.then(|| "accepts the credentials, and lists the machines".to_owned())));
             links.push((PORTS, is_asked.then(|| format!("{tagged} of {} are tagged", machines.len()))));
             plan.findings.extend(ports::findings(&outcome));
-            diagnosis
-                .changes
-                .extend(outcome.tagged.iter().map(|(node, port)| format!("Port {port}: tag for node {node}")));
+            diagnosis.changes.extend(outcome.changes());
         }
     }
     diagnosis.chain(links, plan.findings.into_iter().map(|finding| (link(finding.reason), finding)));

@@ -100,9 +100,8 @@ impl<'s> Installer<'s> {
         self.cx.tagging.send_if_modified(|old| std::mem::replace(old, tagging) != *old);
         let mut findings = plan.findings;
         if flags.common.dry_run {
-            let changes = plan.changes.iter().map(|change| format!("dry run: {}: {}", change.id, change.summary));
-            let lines = changes.chain(findings.iter().map(ToString::to_string));
-            self.rehearsal.news(lines).iter().for_each(|line| tracing::info!("{line}"));
+            let news = self.rehearsal.news(&plan.changes, findings.into_iter().map(Into::into));
+            news.iter().for_each(|line| tracing::info!("{line}"));
             return Ok(Outcome::Done);
         }
 
@@ -150,17 +149,16 @@ impl<'s> Installer<'s> {
             }
         }
         let mut failed = BTreeSet::new();
-        for change @ Change { id, stage, summary, .. } in
-            changes.iter().filter(|it| !is_takeover || it.stage == Stage::Takeover)
+        for change @ Change { id, stage, .. } in changes.iter().filter(|it| !is_takeover || it.stage == Stage::Takeover)
         {
             if *stage == Stage::Workloads && failed.contains(&Stage::Configuration) {
                 continue;
             }
             match self.cx.store.write(id, &change.action).await {
                 Ok(()) if change.restarts.is_empty() => {
-                    self.publish(Severity::Normal, "Applied", &format!("{id}: {summary}")).await
+                    self.publish(Severity::Normal, "Applied", &change.to_string()).await
                 }
-                Ok(()) => self.publish(Severity::Normal, "Restarting", &format!("{id}: {summary}")).await,
+                Ok(()) => self.publish(Severity::Normal, "Restarting", &change.to_string()).await,
                 Err(error)
                     if error.kind == KubeErrorKind::Conflict
                         || (error.is_outdated() && matches!(change.action, Action::Update(_))) =>

@@ -16,6 +16,9 @@ use crate::plan::UnsetSettings;
 /// 3scale's operator assumes this region too.
 const FALLBACK_REGION: &str = "us-east-1";
 
+/// At the default rate that is a quarter of the account's burst, and holds an edit's calls beside a drift check's.
+const BURST_SECONDS: u32 = 2;
+
 pub struct Context {
     pub client: Client,
     pub elb: Elb,
@@ -33,7 +36,10 @@ impl Context {
     pub async fn new(flags: &Flags, client: Client, metrics: Metrics) -> Self {
         let config = aws::config(flags.aws_region.clone(), FALLBACK_REGION).await;
         Self {
-            elb: Elb::new(&config, Caller::new(flags.common.api_rate_limit, metrics.clone())),
+            elb: Elb::new(
+                &config,
+                Caller::new(flags.common.api_rate_limit.with_longer_bursts(BURST_SECONDS), metrics.clone()),
+            ),
             events: Events::new(client.clone(), env!("CARGO_PKG_NAME")),
             client,
             metrics,

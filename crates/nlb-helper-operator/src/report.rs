@@ -56,13 +56,9 @@ pub fn readiness(findings: &[Finding], generation: Option<i64>, status: &mut Nlb
 
 /// Logs what is new in a dry run's plan.
 pub fn rehearse(key: &Key, plan: &Plan, rehearsal: &mut Rehearsal) {
-    let writes = plan.writes.iter().filter_map(without_rewrites).map(|write| format!("would change {write}"));
-    let findings =
-        plan.findings.iter().take(MAX_FINDINGS).map(|it| format!("would report {}: {}", it.reason.name(), it.message));
-    let had_lines = !rehearsal.is_empty();
-    rehearsal.news(writes.chain(findings)).iter().for_each(|line| tracing::info!(service = %key, "dry run: {line}"));
-    if had_lines && rehearsal.is_empty() {
-        tracing::info!(service = %key, "dry run: nothing left to change");
+    let findings = plan.findings.iter().take(MAX_FINDINGS).cloned().map(Into::into);
+    for line in rehearsal.news(plan.writes.iter().filter_map(without_rewrites), findings) {
+        tracing::info!(service = %key, "{line}");
     }
 }
 

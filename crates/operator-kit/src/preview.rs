@@ -1,6 +1,7 @@
 //! What `plan` and `--dry-run` have in common in every operator.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use kube::Client;
 use serde::Serialize;
@@ -86,15 +87,19 @@ impl Findings {
 pub struct Rehearsal(BTreeSet<String>);
 
 impl Rehearsal {
-    /// Takes a pass's lines, and returns in their order those that the pass before it did not have.
-    pub fn news(&mut self, lines: impl IntoIterator<Item = String>) -> Vec<String> {
+    /// Takes what a pass would change and report, and returns the lines to log.
+    pub fn news(
+        &mut self,
+        changes: impl IntoIterator<Item: Display>,
+        findings: impl IntoIterator<Item = Problem>,
+    ) -> Vec<String> {
+        let changes = changes.into_iter().map(|change| format!("dry run: would change {change}"));
+        let findings = findings.into_iter().map(|it| format!("dry run: would report {}: {}", it.reason, it.message));
         let before = std::mem::take(&mut self.0);
-        lines.into_iter().filter(|line| self.0.insert(line.clone()) && !before.contains(line)).collect()
-    }
-
-    /// Whether the last pass had no line.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        let is_news = |line: &String| self.0.insert(line.clone()) && !before.contains(line);
+        let mut news: Vec<_> = changes.chain(findings).filter(is_news).collect();
+        news.extend((self.0.is_empty() && !before.is_empty()).then(|| "dry run: nothing left to change".to_owned()));
+        news
     }
 }
 
@@ -124,7 +129,9 @@ mod tests {
     #[test]
     fn a_line_is_news_again_only_after_it_was_gone() {
         let mut rehearsal = Rehearsal::default();
-        let news = ["b a a", "a c", "b c"].map(|lines| rehearsal.news(lines.split(' ').map(Into::into)).join(" "));
-        assert_eq!(news, ["b a", "c", "b"]);
+        let news =
+            ["b a a", "a c", "b c", "", ""].map(|changes| rehearsal.news(changes.split_whitespace(), []).join(" "));
+        let news = news.map(|lines| lines.replace("dry run: ", "").replace("would change ", ""));
+        assert_eq!(news, ["b a", "c", "b", "nothing left to change", ""]);
     }
 }

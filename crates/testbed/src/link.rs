@@ -64,6 +64,8 @@ pub struct Passage {
     /// `METHOD target body`, decoded.
     pub text: String,
     pub mishap: Option<Mishap>,
+    /// The backend is known to have accepted it, whatever became of the reply.
+    pub is_accepted: bool,
 }
 
 /// A write that has taken effect. Its reply waits until this is dropped, and no other write arrives.
@@ -156,12 +158,19 @@ async fn carry(State((link, dialect)): State<(Link, Dialect)>, request: Request,
         let mut state = link.state.lock();
         let mishap = state.draw(nature, &text);
         let sender = (nature == Nature::Write).then(|| state.sender(&parts)).flatten();
-        state.journal.push(Passage { at, sender, nature, text: text.clone(), mishap });
+        state.journal.push(Passage { at, sender, nature, text: text.clone(), mishap, is_accepted: false });
         if let (Some(Mishap::Stale), Some((_, head, body))) = (mishap, state.replies.get(&text)) {
             return Response::from_parts(head.clone(), body.clone().into());
         }
         let holder = state.holder.clone().filter(|it| nature == Nature::Write && !it.is_closed());
         (mishap, holder, nature == Nature::Read && matches!(state.mishap, Some((Mishap::Stale, ..))))
+    };
+    let deliver = async |parts| {
+        let reply = deliver(parts).await;
+        if let Some(passage) = link.state.lock().journal.iter_mut().rfind(|it| it.at == at && it.text == text) {
+            passage.is_accepted = reply.status().is_success();
+        }
+        reply
     };
     let reply = match (mishap, holder) {
         (Some(Mishap::Throttled), _) => return (dialect.throttled)(&parts, &body),

@@ -155,11 +155,12 @@ impl Controller<'_> {
         if is_deleted && !(deletes && has_finalizer) {
             return self.set_finalizer(&mut resource, false).await.map(|()| Outcome::Gone);
         }
+        let mut planned = Vec::new();
         let outcome = if Controls::of(resource.annotations()).is_paused {
             Err(Finding::new(Reason::Paused, WHILE_PAUSED))
         } else {
             self.set_finalizer(&mut resource, deletes).await?;
-            self.act(&resource, rehearsal).await.map_err(Finding::from)
+            self.act(&resource, &mut planned).await.map_err(Finding::from)
         };
         let (report, problem) = match outcome {
             Ok(None) => return self.set_finalizer(&mut resource, false).await.map(|()| Outcome::Gone),
@@ -170,24 +171,24 @@ impl Controller<'_> {
             Err(finding) => (None, Some(finding)),
         };
         if is_dry_run {
-            problem.iter().for_each(|problem| tracing::warn!(name, "{problem}"));
+            let news = rehearsal.news(report::lines(&planned), problem.clone().map(Into::into));
+            news.iter().for_each(|line| tracing::info!(name, "{line}"));
         } else {
             self.write_status(name, &resource, report, problem.as_ref()).await?;
         }
         Ok(problem.map_or(Outcome::Ready, |it| Outcome::NotReady(it.reason)))
     }
 
-    /// Nothing once the network has been deleted.
-    async fn act(&self, resource: &ClusterVpc, rehearsal: &mut Rehearsal) -> anyhow::Result<Option<Report>> {
+    /// Nothing once the network has been deleted. A dry run only fills `planned`.
+    async fn act(&self, resource: &ClusterVpc, planned: &mut Vec<Change>) -> anyhow::Result<Option<Report>> {
         let (name, is_deleted) = (resource.name_any(), resource.metadata.deletion_timestamp.is_some());
         let spec = resource.network(self.flags.cluster_id(&self.process.client).await?)?;
         let applied_in = resource.applied_in();
         let ec2 = Ec2::new(&self.config, spec.region.as_deref().or(applied_in), self.caller.clone());
         let session = Session { ec2, spec: &spec, pace: self.flags.pace() };
         if self.flags.common.dry_run {
-            let changes =
+            *planned =
                 if is_deleted { session.teardown(&name).await?.changes } else { session.plan().await?.1.changes };
-            rehearsal.news(report::lines(&changes)).iter().for_each(|line| tracing::info!(name, "dry run: {line}"));
             return Ok(Some(Report::default()));
         }
         if is_deleted {

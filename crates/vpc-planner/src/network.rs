@@ -72,7 +72,7 @@ pub fn own_role(subnet: &Subnet, name: &str) -> Option<Role> {
 /// The VPC in which anything of this name is.
 pub fn home_of<'a>(name: &str, account: &'a Account) -> Option<&'a Vpc> {
     let is_ours = |tags: &crate::account::Tags| tags.part_of(name).is_some();
-    let marker = format!("{}{name}", tags::BORROWED);
+    let marker = tags::borrowed_by(name);
     let subnets =
         account.subnets.iter().filter(|it| is_ours(&it.tags) || it.tags.get(&marker).is_some()).map(|it| &it.vpc_id);
     let groups = account

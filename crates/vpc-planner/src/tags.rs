@@ -22,6 +22,11 @@ pub const USES: &str = "fairlead.dev/uses/";
 
 pub const CLUSTER: &str = "kubernetes.io/cluster/";
 
+/// The key that marks what a network uses and does not own.
+pub fn borrowed_by(name: &str) -> String {
+    format!("{BORROWED}{name}")
+}
+
 impl Tags {
     /// Which part of the named network this is, if any.
     pub fn part_of(&self, name: &str) -> Option<&str> {

@@ -16,7 +16,6 @@ use self::standing::Standings;
 pub use self::status::write_statuses;
 use crate::address_list::Ip;
 use crate::apply::{Setbacks, Subject};
-use crate::change::Change;
 use crate::cluster::Cluster;
 use crate::cluster::watch::Cache;
 use crate::context::Context;
@@ -99,8 +98,8 @@ impl<'a> Reporter<'a> {
     /// Tells what a plan found wrong, and in a dry run what it would change. Returns whether there is more to tell.
     pub async fn observe(&mut self, cache: &Cache, plan: &Plan, setbacks: &Setbacks, is_resync: bool) -> bool {
         if self.cx.is_dry_run {
-            let lines = plan.changes.iter().filter(|change| !change.summary().is_empty()).map(Change::to_string);
-            self.rehearsal.news(lines).iter().for_each(|line| tracing::info!("dry run: would change {line}"));
+            let changes = plan.changes.iter().filter(|change| !change.summary().is_empty());
+            self.rehearsal.news(changes, []).iter().for_each(|line| tracing::info!("{line}"));
         }
         let mut findings = findings(&cache.cluster(), plan, setbacks);
         for (name, _) in self.namespaces.extract_if(.., |name, _| !findings.contains_key(name)) {

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, stream};
 use kube::api::{Patch, PatchParams};
-use operator_kit::cluster::{self};
+use operator_kit::cluster;
 use operator_kit::conditions::{Standing, conditions, says};
 use operator_kit::events::Severity;
 use serde_json::json;

@@ -57,7 +57,7 @@ pub async fn keep_conditions(cx: &Context<'_>) {
         let (changes, due_in) = plan_conditions(nodes, flags.agent_warm_up, Timestamp::now());
         if flags.common.dry_run {
             let lines = changes.iter().map(|it| format!("Node {}: set {CONDITION} to {}", it.node, it.status));
-            rehearsal.news(lines).iter().for_each(|line| tracing::info!("dry run: {line}"));
+            rehearsal.news(lines, []).iter().for_each(|line| tracing::info!("{line}"));
         } else if !changes.is_empty() {
             let written: Vec<_> =
                 stream::iter(&changes).map(|change| write(cx, change)).buffer_unordered(8).collect().await;

@@ -56,7 +56,7 @@ async fn examine(cx: &Context<'_>, (name, uid, _): &Crash) -> Result<(), KubeErr
         return Ok(());
     }
     if cx.flags.common.dry_run {
-        tracing::info!("dry run: Pod {name}: delete, since its agent cannot resolve names");
+        tracing::info!("dry run: would change Pod {name}: delete, since its agent cannot resolve names");
         return Ok(());
     }
     let this_pod = Preconditions { uid: Some(uid.clone()), resource_version: None };

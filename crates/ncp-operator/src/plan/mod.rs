@@ -8,6 +8,8 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
+
 use operator_kit::controls::{Controls, WHILE_PAUSED};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -111,6 +113,12 @@ pub struct Change {
     pub summary: String,
     /// Why pods restart, if they do.
     pub restarts: Vec<String>,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.id, self.summary)
+    }
 }
 
 #[derive(Default)]

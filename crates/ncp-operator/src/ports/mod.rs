@@ -117,12 +117,8 @@ async fn sweep_for_ever(cx: &Context<'_>, nsx: &Nsx<'_>, cluster: &str, sweeps: 
         let mut outcome = Sweep { nsx, cluster, writes: !is_dry_run }.run(&machines).await;
         outcome.failed.retain(|node, _| cx.nodes.nodes.borrow().as_ref().is_none_or(|nodes| nodes.contains_key(node)));
         publish(cx, &outcome);
-        let lines = outcome.tagged.iter().map(|(node, port)| format!("tag {port} for node {node}"));
-        if is_dry_run {
-            rehearsal.news(lines).iter().for_each(|line| tracing::info!("dry run: {line}"));
-        } else {
-            lines.for_each(|line| tracing::info!("done: {line}"));
-        }
+        let lines = if is_dry_run { rehearsal.news(outcome.changes(), []) } else { outcome.changes().collect() };
+        lines.iter().for_each(|line| tracing::info!("{line}"));
         match &outcome.outage {
             Some(why) => cx.metrics.sweep_failed(why.reason.name()),
             None => drop(sweeps.inc()),

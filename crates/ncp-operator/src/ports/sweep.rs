@@ -32,6 +32,12 @@ pub struct Outcome {
     pub outage: Option<Finding>,
 }
 
+impl Outcome {
+    pub fn changes(&self) -> impl Iterator<Item = String> {
+        self.tagged.iter().map(|(node, port)| format!("Port {port}: tag for node {node}"))
+    }
+}
+
 enum Failure {
     Node(Finding),
     /// The other nodes would fare no better.

@@ -138,8 +138,8 @@ async fn a_takeover_restarts_only_a_workload_with_an_obsolete_mount() -> Result<
         &["PredecessorRunning", "change at /host/usr", "tag for node node-0", "restarts: nsx-ncp-bootstrap\n"],
     );
     let dry_run = world.operator.clone().args(&["--dry-run"]).start().await?;
-    dry_run.logs("dry run: DaemonSet nsx-system/nsx-ncp-bootstrap: restart").await?;
-    dry_run.logs("dry run: tag ").await?;
+    dry_run.logs("dry run: would change DaemonSet nsx-system/nsx-ncp-bootstrap: restart").await?;
+    dry_run.logs("dry run: would change Port ").await?;
     dry_run.stop().await?;
     let operator = world.operator.start().await?;
     operator.logs("has pods of the previous operator").await?;

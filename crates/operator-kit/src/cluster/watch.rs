@@ -57,7 +57,7 @@ where
     })
 }
 
-/// The events beneath [`follow`], as kube reports them. `None` means that the watch cannot be resumed, so that what it has reported
+/// For a program that wants kube's own events; the operators use [`follow`]. `None` means that the watch cannot be resumed, so that what it has reported
 /// is going stale; it is logged, and after a backoff a new listing follows.
 pub fn watch<K>(api: Api<K>, what: String) -> impl Stream<Item = Option<watcher::Event<K>>>
 where

@@ -73,4 +73,12 @@ mod tests {
             assert!(!text.parse::<Endpoint>().unwrap_err().contains("hunter2"), "{text}");
         }
     }
+
+    #[test]
+    fn fuzzed_hosts_cannot_change_a_requests_path() {
+        for text in testbed::mutants(&["https://apic-1.example:8443/", "[::1]:444"], 5000) {
+            let Ok(url) = text.parse::<Endpoint>().map(|it| it.url("/api", None)) else { continue };
+            assert_eq!((url.path(), url.query(), url.fragment(), url.username()), ("/api", None, None, ""), "{text:?}");
+        }
+    }
 }

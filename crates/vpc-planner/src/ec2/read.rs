@@ -99,8 +99,7 @@ impl Ec2 {
                 .await;
             account.addresses =
                 self.tolerated(addresses.map(|it| it.addresses.into_iter().flatten().map(convert::address).collect()))?;
-            let marked =
-                Filter::builder().name("tag-key").values(tags::OWNER).values(format!("{}{name}", tags::BORROWED));
+            let marked = Filter::builder().name("tag-key").values(tags::OWNER).values(tags::borrowed_by(name));
             account.groups = groups(marked.build()).await?;
         }
         self.read_instance_type(spec, &mut account).await;

@@ -19,7 +19,7 @@ impl Planner<'_> {
             let ours: Vec<_> = wanted
                 .filter(|(key, _)| subnet.tags.get(key).is_none() || added_by(subnet, key).next().is_some())
                 .collect();
-            let marker = format!("{}{}", tags::BORROWED, self.name);
+            let marker = tags::borrowed_by(self.name);
             let mut keys: Vec<_> =
                 subnet.tags.get(&marker).unwrap_or_default().split_whitespace().map(str::to_owned).collect();
             keys.extend(ours.iter().map(|(key, _)| key.clone()).filter(|key| !keys.contains(key)).collect::<Vec<_>>());
@@ -65,7 +65,7 @@ fn added_by<'s>(subnet: &'s Subnet, key: &'s str) -> impl Iterator<Item = &'s st
 
 /// The tags that go when a network leaves a subnet: ours, unchanged, and of no use to another network.
 pub(super) fn to_remove(subnet: &Subnet, name: &str) -> Tags {
-    let marker = format!("{}{name}", tags::BORROWED);
+    let marker = tags::borrowed_by(name);
     let is_only_ours = |key: &str| added_by(subnet, key).eq([name]);
     let goes = |tag: &&crate::account::Tag| {
         tag.key == marker || (is_only_ours(&tag.key) && matches!(tag.value.as_str(), "1" | "shared"))

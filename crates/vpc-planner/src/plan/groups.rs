@@ -67,7 +67,7 @@ impl Planner<'_> {
             let ranges = self.plan.network.blocks.iter().filter(|_| *allows_ssh);
             rules.extend(ranges.map(|block| (nodes.clone(), false, Some((22, 22)), Peer::Range(block.to_string()))));
         }
-        let marker = format!("{}{}", tags::BORROWED, self.name);
+        let marker = tags::borrowed_by(self.name);
         for (group, is_outbound, ports, peer) in rules {
             let protocol = if ports.is_some() { "tcp" } else { "-1" }.to_owned();
             let (rule, live) = (

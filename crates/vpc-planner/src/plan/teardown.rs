@@ -63,7 +63,7 @@ pub fn plan(name: &str, account: &Account) -> Result<Teardown> {
             references(group, &own_groups).for_each(|rule| add(&handle, Step::Revoke(rule)));
             continue;
         }
-        let (handle, marker) = (Handle::foreign(&group.group_id), format!("{}{name}", tags::BORROWED));
+        let (handle, marker) = (Handle::foreign(&group.group_id), tags::borrowed_by(name));
         rules(group)
             .filter(|rule| rule.description == rule_mark(name))
             .for_each(|rule| add(&handle, Step::Revoke(rule)));

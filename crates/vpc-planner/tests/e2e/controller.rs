@@ -27,7 +27,7 @@ async fn a_cluster_vpc_is_kept_true_and_retained_unless_it_says_delete() -> Resu
     cluster.apply("", &example).await?;
     let rehearsal = planner.clone().args(&["run", "--dry-run"]).start().await?;
     rehearsal.sweeps(2).await?;
-    assert_eq!(rehearsal.log().matches("dry run: vpc: create").count(), 1, "{}", rehearsal.log());
+    assert_eq!(rehearsal.log().matches("would change vpc: create").count(), 1, "{}", rehearsal.log());
     rehearsal.stop().await?;
 
     cluster.apply("", &example.replace("/16", "/8")).await?;

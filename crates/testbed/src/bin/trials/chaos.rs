@@ -139,18 +139,24 @@ async fn play(rig: &Rig, subject: &mut impl Subject, seed: u64, fault: Fault) ->
         // The rest of a story may need no leader.
         let _successor = play.replicas.take_leader().await?;
         frozen.signal("CONT")?;
-        ensure!(!frozen.exit().await?.success(), "the old leader saw nothing wrong");
+        frozen.exit().await?;
+        ensure!(frozen.log_tail().contains("lost the Lease"), "the old leader has ended with:\n{}", frozen.log_tail());
         let late = play.link.take_journal().into_iter().find(|it| it.nature == Nature::Write);
         ensure!(late.is_none(), "after it thawed: {late:?}");
     }
     let credentials = std::mem::take(&mut play.replicas.credentials);
     drop(play.replicas);
     journals::check_ownership(&journal, |write| subject.is_foreign(write))?;
+    subject.check_history(&Vec::from_iter(journal.iter().filter(|it| it.nature == Nature::Write && it.is_accepted)))?;
     // A request that the last seed's end cut off is logged late.
     let audit = Vec::from_iter(rig.take_requests()?.into_iter().filter(|it| it.at >= began));
     journals::check_leaders(&journal, &audit, &credentials)?;
-    let mishaps = journal.iter().filter(|it| it.mishap.is_some()).count();
-    Ok(play.strikes + mishaps + play.relay.map_or(0, Relay::expired_watches))
+    if fault == Fault::FrozenLeader {
+        journals::check_patience(&audit)?;
+    }
+    let strikes = play.strikes + journals::mishaps(&journal) + play.relay.map_or(0, Relay::expired_watches);
+    ensure!(strikes > 0, "the fault never struck");
+    Ok(strikes)
 }
 
 struct Play<'r> {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
-use k8s_openapi::jiff::Timestamp;
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use testbed::Request;
-use testbed::link::{Nature, Passage};
+use testbed::link::{Mishap, Nature, Passage, STALE_FOR};
+
+const LEASE_DURATION: SignedDuration = SignedDuration::from_secs(15);
 
 pub fn check_ownership(journal: &[Passage], is_foreign: impl Fn(&str) -> bool) -> Result<()> {
     let foreign = journal.iter().find(|it| it.nature == Nature::Write && is_foreign(&it.text));
@@ -36,6 +38,29 @@ pub fn check_leaders(journal: &[Passage], audit: &[Request], credentials: &BTree
     Ok(())
 }
 
+/// With a holder that neither renews nor releases it, the Lease passes on only after its whole duration.
+pub fn check_patience(audit: &[Request]) -> Result<()> {
+    let mut held =
+        Vec::from_iter(audit.iter().filter(|it| it.is_write() && it.resource == "leases" && it.status < 300));
+    held.sort_by_key(|it| it.at);
+    let (last, first) =
+        held.iter().zip(held.iter().skip(1)).rfind(|(a, b)| a.credential != b.credential).context("no takeover")?;
+    let waited = first.at.duration_since(last.at);
+    ensure!(waited >= LEASE_DURATION, "the Lease was taken {waited:#} after its last renewal");
+    Ok(())
+}
+
+/// How often a mishap struck. An old reply counts only soon after a write.
+pub fn mishaps(journal: &[Passage]) -> usize {
+    let mut written_at = None;
+    let matters = |it: &&Passage| {
+        written_at = (it.nature == Nature::Write).then_some(it.at).or(written_at);
+        let follows_a_write = written_at.is_some_and(|at| it.at.duration_since(at).unsigned_abs() < STALE_FOR);
+        it.mishap.is_some_and(|mishap| mishap != Mishap::Stale || follows_a_write)
+    };
+    journal.iter().filter(matters).count()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -56,6 +81,7 @@ mod tests {
             nature: Nature::Write,
             text: String::new(),
             mishap: None,
+            is_accepted: true,
         };
         // The second process loses a race for the Lease, and then takes over.
         let leases = [request(10, 1, "leases", 200), request(11, 2, "leases", 409), request(20, 2, "leases", 200)];
@@ -66,5 +92,9 @@ mod tests {
             assert_eq!(check_leaders(&[write(12, 1)], &audit, &credentials).is_ok(), is_leader);
         }
         assert!(check_leaders(&[], &leases, &credentials).is_err());
+        assert!(
+            check_patience(&leases).is_err()
+                && check_patience(&[leases[0].clone(), request(25, 2, "leases", 200)]).is_ok()
+        );
     }
 }

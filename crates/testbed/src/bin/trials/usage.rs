@@ -15,6 +15,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The one with the higher peak.
+    pub fn or_larger(self, other: Self) -> Self {
+        if other.peak_mib > self.peak_mib { other } else { self }
+    }
+
     pub fn of(id: u32) -> Result<Self> {
         let status = std::fs::read_to_string(format!("/proc/{id}/status"))?;
         let mib = |key: &str| {

@@ -18,6 +18,9 @@ use crate::usage::Usage;
 const SUBNETS: usize = 3;
 /// EC2's bucket for AssignPrivateIpAddresses, and its refill per second.
 const EC2_BUCKET: (f64, f64) = (100.0, 5.0);
+/// For each address a record, its first use and its status; then a finalizer, an annotation, a NetNamespace and an
+/// Event. The floor is that of the writes made, so more of them must not pass unnoticed.
+const WRITES_PER_NAMESPACE: usize = 3 * SUBNETS + 4;
 const GRACE_SECONDS: f64 = 1.0;
 
 pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
@@ -42,7 +45,8 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
     let (assigns, cold_start) = (writes(&openshift.cloud.link.take_journal()), seconds_to_last(began, &made)?);
     let mut figures = vec![
         Figure::cost("Assign calls of a cold start", assigns).at_most(600.0),
-        Figure::cost("Its writes to Kubernetes", made.len() as f64),
+        Figure::cost("Its writes to Kubernetes", made.len() as f64)
+            .at_most((count * WRITES_PER_NAMESPACE + workers.len()) as f64 * 1.02),
         Figure::cost("Its CPU, s", Usage::of(running.id())?.cpu_seconds),
         Figure::cost("Calls of an idle drift check", run.idle_calls().await?).at_most(15.0),
     ];
@@ -67,10 +71,11 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
             }
             Ok(began.elapsed().as_secs_f64())
         };
-        figures.push(flood(rig, bad, ask).await?);
+        figures.extend(flood(rig, bad, ask).await?);
     }
     drop(running);
-    let floor = ((assigns - EC2_BUCKET.0) / EC2_BUCKET.1).max(floor::seconds(rig, &openshift, &made, count).await?);
+    let floor = ((workers.len() as f64 - EC2_BUCKET.0) / EC2_BUCKET.1)
+        .max(floor::seconds(rig, &openshift, &made, count).await?);
     let ratio = Figure::new("Time ÷ floor", cold_start / floor).at_most(1.5);
     figures.splice(3..3, [Figure::new("Its time, s", cold_start), Figure::new("Its floor, s", floor), ratio]);
     Ok(figures)

@@ -126,13 +126,14 @@ async fn time_until(began: Instant, mut is_done: impl FnMut() -> bool) -> Result
     Ok(began.elapsed().as_secs_f64())
 }
 
-/// One tenant creates bad objects as fast as four connections can. Meanwhile, and once afterwards, `ask`
+/// One tenant creates bad objects as fast as four connections can. Before, meanwhile and afterwards, `ask`
 /// makes another's request and returns how long it took.
 async fn flood(
     rig: &Rig,
     bad: impl Fn(String) -> Value,
     mut ask: impl AsyncFnMut(usize) -> Result<f64>,
-) -> Result<Figure> {
+) -> Result<[Figure; 2]> {
+    let quiet = ask(0).await?;
     let is_over = Cell::new(false);
     let create = async {
         stream::iter(0..FLOOD).map(Ok).try_for_each_concurrent(4, |n| rig.create(bad(format!("bad-{n}")))).await?;
@@ -141,7 +142,7 @@ async fn flood(
     };
     let others = async {
         let mut worst = 0.0;
-        for n in 0.. {
+        for n in 1.. {
             let is_last = is_over.get();
             sleep(Duration::from_secs(1)).await;
             worst = ask(n).await?.max(worst);
@@ -152,5 +153,5 @@ async fn flood(
         Ok(worst)
     };
     let ((), worst) = tokio::try_join!(create, others)?;
-    Ok(Figure::new("Longest wait in another tenant's flood, s", worst).at_most(2.0))
+    Ok([Figure::new("A tenant's wait, s", quiet), Figure::new("Its longest in another's flood, s", worst).at_most(2.0)])
 }

@@ -66,6 +66,6 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
         Figure::cost("Requests of an idle drift check", idle.len() as f64).at_most(20.0),
         Figure::new("Writes among them", writes(&idle)).at_most(0.0),
     ];
-    figures.extend(memory(rig, Usage { peak_mib: install.peak_mib.max(restart.peak_mib), ..restart }, 30.0)?);
+    figures.extend(memory(rig, install.or_larger(restart), 30.0)?);
     Ok(figures)
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use testbed::link::Nature;
 use testbed::load_balancers::Blueprint;
@@ -13,8 +13,9 @@ use crate::rig::{Rig, each, patiently};
 use crate::subjects::nlb::{DELAY, PROTECTION, TENANT, annotate, backend};
 use crate::usage::Usage;
 
-/// One a second, so that they span the end of one interval and the whole of the next drift check.
+/// One a second. With their calls, the drift check that they begin with outlasts them.
 const EDITS: usize = 100;
+const CHECKS: &str = "fairlead_sweep_duration_seconds_count";
 
 pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
     let (cloud, annotated) = (backend(rig).await?, size.of(100));
@@ -38,7 +39,7 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
     cloud.link.take_journal();
     let running = rig.start(&[]).await?;
     patiently("the first drift check", async || {
-        ensure!(running.metric("fairlead_sweep_duration_seconds_count").await? > 0.0);
+        ensure!(running.metric(CHECKS).await? > 0.0);
         Ok(())
     })
     .await?;
@@ -55,6 +56,7 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
         time_until(began, || cloud.link.take_journal().iter().any(is_it)).await
     };
     if size == Size::Full {
+        time_until(Instant::now(), || !cloud.link.take_journal().is_empty()).await.context("no second drift check")?;
         let mut waits = Vec::new();
         for n in 0..EDITS {
             let next = Instant::now() + Duration::from_secs(1);
@@ -62,14 +64,19 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
             sleep_until(next.into()).await;
         }
         waits.sort_by(f64::total_cmp);
-        figures.push(Figure::new("Edit to attribute, p99, ms", waits[EDITS * 99 / 100 - 1] * 1000.0).at_most(250.0));
+        ensure!(running.metric(CHECKS).await? == 1.0, "the drift check has ended before the edits");
+        figures.extend([
+            Figure::new("Edit to attribute in a drift check, p99, ms", waits[EDITS * 99 / 100 - 1] * 1000.0)
+                .at_most(250.0),
+            Figure::new("The slowest, ms", waits[EDITS - 1] * 1000.0),
+        ]);
     }
     let usage = Usage::of(running.id())?;
     figures.extend(memory(rig, usage, 22.0)?);
     figures.push(Figure::cost("Anonymous RSS, MiB", usage.anonymous_mib).at_most(8.0));
     if size == Size::Full {
         let bad = |name| headless("default", name, json!({DELAY: "soon"}));
-        figures.push(flood(rig, bad, async |n| edit(EDITS + n).await).await?);
+        figures.extend(flood(rig, bad, async |n| edit(EDITS + n).await).await?);
     }
     Ok(figures)
 }

@@ -37,13 +37,17 @@ pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
     let offline = [&CHECK[..], &["--from-dir", scratch.path().to_str().context("no UTF-8")?]].concat();
     let usage = usage_of(binary, &offline, subnets).await?;
     let plan = ["plan", "--zones", "a,b,c", "--region", "eu-west-1"];
-    let (calls, pages) = live_calls(binary, listings, subnets).await?;
+    let listings = Arc::new(listings);
+    let (calls, pages) = live_calls(binary, &CHECK, listings.clone(), subnets).await?;
+    // EC2 lists reservations subnet by subnet, and only a stated demand is worth that.
+    let (with_demand, _) = live_calls(binary, &[&CHECK[..], &["--nodes", "2"]].concat(), listings, subnets).await?;
     Ok(vec![
         Figure::new("Saved files, MB", megabytes),
         Figure::cost("Offline check, s", median_seconds(binary, &offline, 5)?).at_most(1.0),
         Figure::cost("Its peak RSS, MiB", usage.peak_mib),
         Figure::new("Pages of interfaces", pages),
         Figure::new("Other calls of a live check", calls - pages).at_most(15.0),
+        Figure::cost("The same with --nodes", with_demand - pages),
         Figure::new(
             "Offline plan ÷ --version",
             median_seconds(binary, &plan, 201)? / median_seconds(binary, &["--version"], 201)?,
@@ -78,8 +82,13 @@ async fn usage_of(binary: &Path, args: &[&str], subnets: usize) -> Result<Usage>
 }
 
 /// All calls, and those for interfaces. moto cannot hold so many, so this serves the listings and nothing else.
-async fn live_calls(binary: &Path, listings: [(&'static str, Vec<Value>); 3], subnets: usize) -> Result<(f64, f64)> {
-    let (listings, counts) = (Arc::new(listings), Arc::new([0, 0].map(AtomicUsize::new)));
+async fn live_calls(
+    binary: &Path,
+    args: &[&str],
+    listings: Arc<[(&'static str, Vec<Value>); 3]>,
+    subnets: usize,
+) -> Result<(f64, f64)> {
+    let counts = Arc::new([0, 0].map(AtomicUsize::new));
     let counted = counts.clone();
     let answer = async move |body: String| {
         let param = |name| form_urlencoded::parse(body.as_bytes()).find(|(key, _)| key == name).map(|it| it.1);
@@ -99,7 +108,7 @@ async fn live_calls(binary: &Path, listings: [(&'static str, Vec<Value>); 3], su
     let planner = Operator::new(binary).envs(Cloud::simulator().await?.env());
     let planner = planner.env("AWS_ENDPOINT_URL", format!("http://{}", listener.local_addr()?));
     let output = tokio::select! {
-        output = planner.output(&CHECK) => output?,
+        output = planner.output(args) => output?,
         _ = axum::serve(listener, Router::new().fallback(answer)) => anyhow::bail!("the server has stopped"),
     };
     ensure!(output.stdout.contains(&subnet_id(subnets - 1)), "the report lacks the last subnet: {}", output.stderr);

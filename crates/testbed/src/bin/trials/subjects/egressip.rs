@@ -1,14 +1,22 @@
 //! Namespaces get addresses, keep them when a node fails, and give them back. On SDN, where we assign.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
+use futures::StreamExt;
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 use testbed::aws::Cloud;
-use testbed::link::Link;
+use testbed::link::{Link, Passage};
 use testbed::openshift::{ADDRESSES, CLUSTER_NAME, Network, OPT_IN, OpenShift, Worker, strings};
+use tokio::task::JoinHandle;
 
 use super::{Act, Subject, new_names};
 use crate::rig::Rig;
@@ -42,7 +50,29 @@ pub struct Story {
     workers: Vec<Worker>,
     /// With every address that each was ever seen to have.
     namespaces: BTreeMap<String, BTreeSet<String>>,
+    /// Those of the namespaces that were removed last.
+    returned: BTreeSet<String>,
     failed: Option<usize>,
+    /// It ends only if two nodes ever list one address. Looking now and then would miss that.
+    lookout: JoinHandle<()>,
+}
+
+async fn until_listed_twice(host_subnets: Api<DynamicObject>) {
+    let writer = Writer::new(ApiResource::from_gvk(&GroupVersionKind::gvk("network.openshift.io", "v1", "HostSubnet")));
+    let store = writer.as_reader();
+    let mut events = pin!(watcher(host_subnets, Default::default()).default_backoff().reflect(writer));
+    while events.next().await.is_some() {
+        let listed: Vec<_> = store.state().iter().flat_map(|it| strings(&it.data["egressIPs"])).collect();
+        if BTreeSet::from_iter(&listed).len() < listed.len() {
+            return;
+        }
+    }
+}
+
+impl Drop for Story {
+    fn drop(&mut self) {
+        self.lookout.abort();
+    }
 }
 
 impl Story {
@@ -51,7 +81,8 @@ impl Story {
         rig.configure(|it| it.env("HOLD_RELEASED", "0s"));
         let by_hand = [("NetworkInterfaceId", &*workers[0].interface), ("PrivateIpAddress.1", FOREIGN)];
         openshift.cloud.ec2("AssignPrivateIpAddresses", &by_hand).await?;
-        Ok(Self { openshift, workers, namespaces: BTreeMap::new(), failed: None })
+        let lookout = tokio::spawn(until_listed_twice(openshift.api("HostSubnet")));
+        Ok(Self { openshift, workers, namespaces: BTreeMap::new(), returned: BTreeSet::new(), failed: None, lookout })
     }
 
     /// Each address that a HostSubnet lists, with that node's interface.
@@ -87,6 +118,7 @@ impl Subject for Story {
             }
             Act::Remove => {
                 self.openshift.set_ready(&self.workers[self.failed.take().context("none has failed")?], true).await?;
+                self.returned = self.namespaces.values().flatten().cloned().collect();
                 for name in std::mem::take(&mut self.namespaces).keys() {
                     self.openshift.api("Namespace").delete(name, &Default::default()).await?;
                 }
@@ -120,6 +152,15 @@ impl Subject for Story {
         let records = self.openshift.list("EgressAddress").await?;
         let reasons: Vec<_> = records.iter().map(|it| &it["status"]["conditions"][0]["reason"]).collect();
         ensure!(reasons == vec!["Working"; wanted.len()], "the records say {reasons:?}");
+        Ok(())
+    }
+
+    fn check_history(&self, writes: &[&Passage]) -> Result<()> {
+        ensure!(!self.lookout.is_finished(), "two nodes have listed one address at once");
+        let assigns = writes.iter().filter(|it| it.text.contains("Action=AssignPrivateIpAddresses"));
+        let words = assigns.flat_map(|it| it.text.split(['&', '=']));
+        let assigned: BTreeSet<_> = words.filter(|it| it.parse::<Ipv4Addr>().is_ok()).map(str::to_owned).collect();
+        ensure!(assigned == self.returned, "EC2 assigned {assigned:?}, and the namespaces had {:?}", self.returned);
         Ok(())
     }
 

@@ -8,7 +8,7 @@ pub mod vpc;
 
 use anyhow::Result;
 use fastrand::Rng;
-use testbed::link::Link;
+use testbed::link::{Link, Passage};
 
 /// Seed N is for the Nth of these, counting round.
 pub const OPERATORS: [&str; 5] = [nlb::NAME, egressip::NAME, aci::NAME, ncp::NAME, vpc::NAME];
@@ -38,6 +38,12 @@ pub trait Subject {
 
     /// Whether a write, as the link's journal has it, touches what is someone else's.
     fn is_foreign(&self, write: &str) -> bool;
+
+    /// Fails if the last story had a duplicate or a leak that it mended itself, given the writes that the backend
+    /// accepted. Where a write names all that it sets, there can be none.
+    fn check_history(&self, _writes: &[&Passage]) -> Result<()> {
+        Ok(())
+    }
 }
 
 fn new_names(rng: &mut Rng) -> Vec<String> {

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::json;
 use testbed::Cluster;
 use testbed::aws::Cloud;
-use testbed::link::{Link, STALE_FOR};
+use testbed::link::{Link, Passage, STALE_FOR};
 
 use super::{Act, Subject};
 use crate::rig::Rig;
@@ -22,6 +22,16 @@ const KINDS: [(&str, &str, &str, usize); 6] = [
     ("InternetGateways", "internetGatewaySet", "internetGatewayId", 1),
     ("Addresses", "addressesSet", "allocationId", 1),
     ("NatGateways", "natGatewaySet", "natGatewayId", 1),
+];
+
+/// What one story creates. The NAT gateway is replaced once.
+const CREATIONS: [(&str, usize); 6] = [
+    ("CreateVpc", 1),
+    ("CreateSubnet", 4),
+    ("CreateRouteTable", 3),
+    ("CreateInternetGateway", 1),
+    ("AllocateAddress", 1),
+    ("CreateNatGateway", 2),
 ];
 
 pub struct Story {
@@ -100,6 +110,14 @@ impl Subject for Story {
         }
         let routed = self.cloud.ec2("DescribeRouteTables", &[]).await?.all("natGatewayId")?;
         ensure!(routed == [&gateways[..]; 2].concat(), "routes lead to {routed:?}, not twice to {gateways:?}");
+        Ok(())
+    }
+
+    fn check_history(&self, writes: &[&Passage]) -> Result<()> {
+        for (action, needed) in CREATIONS {
+            let made = writes.iter().filter(|it| it.text.contains(&format!("Action={action}&"))).count();
+            ensure!(made == needed, "EC2 accepted {action} {made} times, not {needed}");
+        }
         Ok(())
     }
 
