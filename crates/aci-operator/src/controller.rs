@@ -177,7 +177,7 @@ impl Controller<'_> {
 
     async fn work(&self) {
         loop {
-            let claim = self.queue.next().await;
+            let claim = self.queue.next_sparing(self.picture.cx.caller.limit.spare()).await;
             let keys: Vec<_> = self.picture.cluster.borrow().named(claim.key()).map(|it| it.key.clone()).collect();
             let mut failures = 0;
             for key in keys.into_iter().take_while(|_| self.can_work()) {

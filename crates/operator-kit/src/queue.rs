@@ -11,6 +11,9 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
+/// A tenant with more changed keys than this has a backlog.
+const FEW: usize = 4;
+
 /// Hands out each key to one worker at a time.
 #[derive(Debug)]
 pub struct WorkQueue<K> {
@@ -78,6 +81,25 @@ impl<K: Ord + Clone> WorkQueue<K> {
         }
     }
 
+    /// Like [`Self::next`], but backlogs and retries wait until `spare` has ended. Taking turns is not enough where
+    /// passes share a request budget: a flood would spend it, and everyone's calls would wait in line.
+    pub async fn next_sparing(&self, spare: impl Future<Output = ()>) -> Claim<'_, K> {
+        let of_few = async {
+            loop {
+                let woken = self.wake.notified();
+                if let Some(key) = self.lanes().take_changed(FEW) {
+                    return Claim { queue: self, key };
+                }
+                woken.await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = spare => self.next().await,
+            claim = of_few => claim,
+        }
+    }
+
     /// Claims a key for a routine check, unless it is being worked on or soon will be.
     pub fn claim_idle(&self, key: K) -> Option<Claim<'_, K>> {
         let mut lanes = self.lanes();
@@ -93,29 +115,33 @@ impl<K: Ord + Clone> WorkQueue<K> {
 impl<K: Ord + Clone> Lanes<K> {
     /// A key to work on, or else when the first retry is due.
     fn take_next(&mut self, now: Instant) -> Result<K, Option<Instant>> {
-        let key = match self.take_changed() {
-            Some(key) => key,
-            None => {
-                let unclaimed = self.retries.iter().filter(|(key, _)| !self.claimed.contains(key));
-                match unclaimed.min_by_key(|(_, due)| **due) {
-                    Some((key, due)) if *due <= now => key.clone(),
-                    waiting => return Err(waiting.map(|(_, due)| *due)),
-                }
-            }
-        };
-        self.retries.remove(&key);
-        self.claimed.insert(key.clone());
-        Ok(key)
+        if let Some(key) = self.take_changed(usize::MAX) {
+            return Ok(key);
+        }
+        let unclaimed = self.retries.iter().filter(|(key, _)| !self.claimed.contains(key));
+        match unclaimed.min_by_key(|(_, due)| **due) {
+            Some((key, due)) if *due <= now => Ok(self.claim(key.clone())),
+            waiting => Err(waiting.map(|(_, due)| *due)),
+        }
     }
 
-    fn take_changed(&mut self) -> Option<K> {
-        let unclaimed = |keys: &VecDeque<K>| keys.iter().position(|key| !self.claimed.contains(key));
+    /// From the first tenant that has no more than so many.
+    fn take_changed(&mut self, most: usize) -> Option<K> {
+        let unclaimed =
+            |keys: &VecDeque<K>| keys.iter().position(|key| !self.claimed.contains(key)).filter(|_| keys.len() <= most);
         let (turn, place) =
             self.turns.iter().enumerate().find_map(|(turn, (_, keys))| Some((turn, unclaimed(keys)?)))?;
         let (tenant, mut keys) = self.turns.remove(turn)?;
         let key = keys.remove(place)?;
         self.turns.extend((!keys.is_empty()).then_some((tenant, keys)));
-        self.changed.take(&key)
+        self.changed.remove(&key);
+        Some(self.claim(key))
+    }
+
+    fn claim(&mut self, key: K) -> K {
+        self.retries.remove(&key);
+        self.claimed.insert(key.clone());
+        key
     }
 }
 
@@ -168,6 +194,17 @@ mod tests {
             queue.changed_by(&key[..1], key);
         }
         assert_eq!(drain(&queue), ["a1", "b1", "c1", "a2", "b2", "a3"]);
+    }
+
+    #[tokio::test]
+    async fn only_a_backlog_waits_for_spare_budget() {
+        let queue = WorkQueue::default();
+        for key in ["a1", "a2", "a3", "a4", "a5", "b1"] {
+            queue.changed_by(&key[..1], key);
+        }
+        let without_budget = || queue.next_sparing(std::future::pending()).now_or_never().map(|claim| *claim.key());
+        assert_eq!([without_budget(), without_budget()], [Some("b1"), None]);
+        assert_eq!(*queue.next_sparing(async {}).await.key(), "a1");
     }
 
     #[tokio::test]

@@ -198,3 +198,16 @@ fn a_correction_that_reads_alike_still_reaches_ncp() {
     assert_eq!(model.settle(usize::MAX), ALL[..1]);
     assert!(!model.objects[&Kind::ConfigMap.named("nsx-node-agent-config")].to_string().contains("debug"));
 }
+
+#[test]
+fn either_input_pauses_the_install() {
+    for input in [Site::install, Site::config_map] {
+        let mut model = Model::installed(Flavour::Ubuntu);
+        model.configure("[coe]\nloglevel = DEBUG\n");
+        assert!(!model.plan().changes.is_empty());
+        model.objects.get_mut(&input(&model.site)).unwrap()["metadata"]["annotations"] =
+            json!({"fairlead.dev/paused": "true"});
+        let Plan { changes, findings, .. } = model.plan();
+        assert!(changes.is_empty() && findings[0].reason == Reason::Paused, "{findings:?}");
+    }
+}

@@ -142,7 +142,8 @@ pub fn client(trust: &Trust, identity: Option<&Identity>, deadlines: Deadlines) 
 /// Sends requests within the rate limit, and counts them.
 #[derive(Debug)]
 pub struct Caller {
-    limit: RateLimit,
+    /// The budget that all requests share.
+    pub limit: RateLimit,
     metrics: Metrics,
 }
 

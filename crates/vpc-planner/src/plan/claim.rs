@@ -54,3 +54,34 @@ pub(super) fn stake(spec: &Spec, account: &Account, changes: &mut Vec<Change>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::account::Vpc;
+    use crate::request::Request;
+    use crate::spec::Extras;
+    use crate::tags::{OWNER, PART};
+
+    #[test]
+    fn a_controller_without_an_id_claims_nothing_and_keeps_off_what_is_claimed() {
+        for (ours, claim, is_foreign, stakes) in [
+            ("a", None, false, 1),
+            ("a", Some("a"), false, 0),
+            (ANONYMOUS, None, false, 0),
+            (ANONYMOUS, Some("a"), true, 0),
+        ] {
+            let extras = Extras { controller: Some(ours.into()), ..Extras::default() };
+            let spec = Spec::new(Some("shop"), &Request::default(), extras).unwrap();
+            let tags = [(OWNER, "shop"), (PART, "vpc")].into_iter().chain(claim.map(|it| (CONTROLLER, it))).collect();
+            let (account, mut changes) =
+                (Account { vpcs: vec![Vpc { tags, ..Vpc::default() }], ..Account::empty(None) }, Vec::new());
+            stake(&spec, &account, &mut changes);
+            assert_eq!(
+                (check(&spec, &account).is_err(), changes.len()),
+                (is_foreign, stakes),
+                "{ours:?} and {claim:?}"
+            );
+        }
+    }
+}
