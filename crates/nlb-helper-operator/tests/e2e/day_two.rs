@@ -101,6 +101,8 @@ async fn explain_and_doctor_name_what_is_missing_around_the_operator() -> Result
         stranger["firstBroken"]["detail"].as_str().unwrap().contains("create leases.coordination.k8s.io in default"),
         "{stranger:#}"
     );
+    let predecessor = stranger["links"].as_array().unwrap().iter().find(|it| it["link"] == "Predecessor");
+    assert_eq!(predecessor.unwrap()["state"], "unknown", "it may not look, so it cannot say that none runs");
     assert!(world.cloud.writes().is_empty());
     Ok(())
 }
