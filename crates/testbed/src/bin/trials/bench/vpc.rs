@@ -41,22 +41,27 @@ pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
     let (calls, pages) = live_calls(binary, &CHECK, listings.clone(), subnets).await?;
     // EC2 lists reservations subnet by subnet, and only a stated demand is worth that.
     let (with_demand, _) = live_calls(binary, &[&CHECK[..], &["--nodes", "2"]].concat(), listings, subnets).await?;
+    let check = timings(binary, &offline, 21)?;
+    let (plan, version) = (timings(binary, &plan, 201)?, timings(binary, &["--version"], 201)?);
     Ok(vec![
         Figure::new("Saved files, MB", megabytes),
-        Figure::cost("Offline check, s", median_seconds(binary, &offline, 5)?).at_most(1.0),
+        Figure::new("Offline check, median, s", check.median).at_most(1.0),
+        Figure::cost("The fastest, s", check.fastest),
         Figure::cost("Its peak RSS, MiB", usage.peak_mib),
         Figure::new("Pages of interfaces", pages),
         Figure::new("Other calls of a live check", calls - pages).at_most(15.0),
         Figure::cost("The same with --nodes", with_demand - pages),
-        Figure::new(
-            "Offline plan ÷ --version",
-            median_seconds(binary, &plan, 201)? / median_seconds(binary, &["--version"], 201)?,
-        )
-        .at_most(2.0),
+        Figure::new("Offline plan ÷ --version", plan.fastest / version.fastest).at_most(2.0),
     ])
 }
 
-fn median_seconds(binary: &Path, args: &[&str], runs: usize) -> Result<f64> {
+/// In seconds. A shared machine slows down for seconds at a time, so only the fastest runs can be compared.
+struct Timings {
+    fastest: f64,
+    median: f64,
+}
+
+fn timings(binary: &Path, args: &[&str], runs: usize) -> Result<Timings> {
     let (home, mut times) = (Scratch::new()?, Vec::new());
     for _ in 0..runs {
         let began = Instant::now();
@@ -66,7 +71,7 @@ fn median_seconds(binary: &Path, args: &[&str], runs: usize) -> Result<f64> {
         ensure!(matches!(status.code(), Some(0 | 1)), "{args:?} ended with {status}");
     }
     times.sort_by(f64::total_cmp);
-    Ok(times[runs / 2])
+    Ok(Timings { fastest: times[0], median: times[runs / 2] })
 }
 
 /// As last seen before it exits.
