@@ -11,6 +11,7 @@ use operator_kit::aws::{AwsError, AwsErrorKind};
 use operator_kit::backoff;
 use operator_kit::cluster::{self, KubeError, KubeErrorKind};
 use serde_json::{Value, json};
+use tokio::time::timeout_at;
 
 use crate::address_list::Ip;
 use crate::change::{Change, Edit, Target};
@@ -24,8 +25,10 @@ use crate::tracker::{Answer, Tracker};
 
 pub const KUBERNETES_WRITERS: usize = 16;
 const EC2_WRITERS: usize = 8;
-/// Calls that have not begun by then are left to the next pass, so that the request budget holds up nothing else.
+/// Calls that have not begun by then are left to the next pass, so that a slow EC2 holds up nothing else.
 const EC2_SLICE: Duration = Duration::from_secs(1);
+/// After this, no call waits for the request budget: it refills just as well while the next stage writes to Kubernetes.
+const BUDGET_PATIENCE: Duration = Duration::from_millis(300);
 
 /// What a write is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,9 +104,13 @@ pub async fn apply(
     let applier = Applier { cx, cloud, tracker: RefCell::new(tracker), outcome: RefCell::new((applied, setbacks)) };
     let (to_kubernetes, to_ec2): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| change.target().is_some());
     let began = Instant::now();
-    let to_ec2 = to_ec2.into_iter().take_while(|_| began.elapsed() < EC2_SLICE);
+    let may_begin = async |is_first| {
+        let budget = timeout_at((began + BUDGET_PATIENCE).into(), cx.ec2.write_limit().available());
+        is_first || (began.elapsed() < EC2_SLICE && budget.await.is_ok())
+    };
+    let to_ec2 = stream::iter(to_ec2).enumerate().take_while(|(n, _)| may_begin(*n == 0));
     tokio::join!(
-        stream::iter(to_ec2).for_each_concurrent(EC2_WRITERS, |change| applier.ec2(change)),
+        to_ec2.for_each_concurrent(EC2_WRITERS, |(_, change)| applier.ec2(change)),
         stream::iter(to_kubernetes).for_each_concurrent(KUBERNETES_WRITERS, |change| applier.kubernetes(change)),
     );
     applier.outcome.into_inner().0

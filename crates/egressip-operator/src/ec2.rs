@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_sdk_ec2::types::{self, Filter};
 use operator_kit::aws::{AwsError, AwsErrorKind, Caller, SdkConfig, WholeReplies, pages};
 use operator_kit::metrics::Metrics;
-use operator_kit::rate_limit::Rate;
+use operator_kit::rate_limit::{Rate, RateLimit};
 use operator_kit::text::one_line;
 
 use crate::address_list::Ip;
@@ -75,6 +75,10 @@ impl Ec2 {
         // Last, so that they are as fresh as can be when the plan is made.
         let interfaces = self.interfaces(&subnets).await?;
         Ok(Cloud { subnets, instances, interfaces })
+    }
+
+    pub fn write_limit(&self) -> &RateLimit {
+        &self.writes.limit
     }
 
     /// How the optional calls have failed.

@@ -64,6 +64,15 @@ impl RateLimit {
         *full_at = Instant::now().max(*full_at) + self.quota.replenish_interval();
     }
 
+    /// Waits until one request could be sent at once, and takes nothing. Unlike a request, it can be given up.
+    pub async fn available(&self) {
+        let until_full = self.full_at.lock().await.saturating_duration_since(Instant::now());
+        let wait = until_full.saturating_sub(self.quota.replenish_interval() * (self.quota.burst_size().get() - 1));
+        if !wait.is_zero() {
+            sleep(wait).await;
+        }
+    }
+
     /// Waits until the bucket is full. Routine work that calls this before each object runs at
     /// the full rate when alone, yet leaves the burst for whatever is urgent.
     pub async fn spare(&self) {
@@ -112,5 +121,15 @@ mod tests {
         let limit = RateLimit::new("0.1".parse().unwrap());
         limit.acquire().await;
         assert!(limit.acquire().now_or_never().is_none());
+    }
+
+    #[tokio::test]
+    async fn a_request_is_available_until_the_burst_is_spent() {
+        let limit = RateLimit::new("0.1".parse::<Rate>().unwrap().with_longer_bursts(3));
+        for _ in 0..3 {
+            assert!(limit.available().now_or_never().is_some());
+            limit.acquire().await;
+        }
+        assert!(limit.available().now_or_never().is_none());
     }
 }

@@ -42,9 +42,11 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
     let running = rig.start(&[]).await?;
     let run = Run { rig, openshift: &openshift, running: &running, addresses: count * SUBNETS };
     let made = run.settle(&[]).await?;
-    let (assigns, cold_start) = (writes(&openshift.cloud.link.take_journal()), seconds_to_last(began, &made)?);
+    let calls = openshift.cloud.link.take_journal();
+    let (assigns, cold_start) = (writes(&calls), seconds_to_last(began, &made)?);
     let mut figures = vec![
         Figure::cost("Assign calls of a cold start", assigns).at_most(600.0),
+        Figure::cost("Its other calls", calls.len() as f64 - assigns),
         Figure::cost("Its writes to Kubernetes", made.len() as f64)
             .at_most((count * WRITES_PER_NAMESPACE + workers.len()) as f64 * 1.02),
         Figure::cost("Its CPU, s", Usage::of(running.id())?.cpu_seconds),
@@ -77,7 +79,7 @@ pub(super) async fn measure(rig: &mut Rig, size: Size) -> Result<Vec<Figure>> {
     let floor = ((workers.len() as f64 - EC2_BUCKET.0) / EC2_BUCKET.1)
         .max(floor::seconds(rig, &openshift, &made, count).await?);
     let ratio = Figure::new("Time ÷ floor", cold_start / floor).at_most(1.5);
-    figures.splice(3..3, [Figure::new("Its time, s", cold_start), Figure::new("Its floor, s", floor), ratio]);
+    figures.splice(4..4, [Figure::new("Its time, s", cold_start), Figure::new("Its floor, s", floor), ratio]);
     Ok(figures)
 }
 
