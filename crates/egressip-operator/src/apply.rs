@@ -25,10 +25,9 @@ use crate::tracker::{Answer, Tracker};
 
 pub const KUBERNETES_WRITERS: usize = 16;
 const EC2_WRITERS: usize = 8;
-/// Calls that have not begun by then are left to the next pass, so that a slow EC2 holds up nothing else.
+/// Calls that cannot be sent by then are left to the next pass. None waits in line for the request budget, which
+/// refills just as well while the next stage writes to Kubernetes.
 const EC2_SLICE: Duration = Duration::from_secs(1);
-/// After this, no call waits for the request budget: it refills just as well while the next stage writes to Kubernetes.
-const BUDGET_PATIENCE: Duration = Duration::from_millis(300);
 
 /// What a write is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,10 +102,11 @@ pub async fn apply(
     let applied = Applied { was_attempted: !changes.is_empty(), ..Applied::default() };
     let applier = Applier { cx, cloud, tracker: RefCell::new(tracker), outcome: RefCell::new((applied, setbacks)) };
     let (to_kubernetes, to_ec2): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| change.target().is_some());
-    let began = Instant::now();
+    let slice_ends = Instant::now() + EC2_SLICE;
     let may_begin = async |is_first| {
-        let budget = timeout_at((began + BUDGET_PATIENCE).into(), cx.ec2.write_limit().available());
-        is_first || (began.elapsed() < EC2_SLICE && budget.await.is_ok())
+        is_first
+            || (Instant::now() < slice_ends
+                && timeout_at(slice_ends.into(), cx.ec2.write_limit().available()).await.is_ok())
     };
     let to_ec2 = stream::iter(to_ec2).enumerate().take_while(|(n, _)| may_begin(*n == 0));
     tokio::join!(

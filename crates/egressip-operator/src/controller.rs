@@ -67,6 +67,7 @@ async fn control(cx: &Context, gauges: &Gauges, readiness: &Readiness) {
             reporter: &mut reporter,
             setbacks: Setbacks::default(),
             listing: None,
+            is_under_way: false,
             said: None,
             nudges: BTreeMap::new(),
         };
@@ -101,6 +102,8 @@ struct Controller<'c, 'r> {
     setbacks: Setbacks,
     /// EC2 as last listed, and when.
     listing: Option<(Cloud, Instant)>,
+    /// The last pass wrote something, so a next stage is likely.
+    is_under_way: bool,
     /// The mode, or why there is none, as last logged.
     said: Option<Result<Mode, String>>,
     /// The last that each namespace has asked for.
@@ -165,7 +168,7 @@ impl Controller<'_, '_> {
         }
         // Most changes in the cluster are none of our business, and cost no call.
         let is_stale = self.listing.as_ref().is_none_or(|(_, at)| at.elapsed() > FRESH_FOR);
-        if is_stale && self.plan().is_some_and(|(plan, _)| self.has_work(&plan)) {
+        if is_stale && (self.is_under_way || self.plan().is_some_and(|(plan, _)| self.has_work(&plan))) {
             self.list(false).await?;
         }
         let Some((plan, failover_at)) = self.plan() else { return Ok(None) };
@@ -178,6 +181,7 @@ impl Controller<'_, '_> {
         let in_flight = self.tracker.lessons().in_flight;
         let due = self.setbacks.due(&plan.changes, |ip| in_flight.contains_key(ip), Instant::now());
         let applied = apply::apply(self.cx, due, cloud, self.tracker, &mut self.setbacks).await;
+        self.is_under_way = !applied.done.is_empty();
         report::announce(self.cx, self.cache, &applied.done).await;
         let has_more = self.reporter.observe(self.cache, &plan, &self.setbacks, is_resync).await;
         let restated = report::write_statuses(self.cx, self.cache, &plan, &self.setbacks, cloud).await;

@@ -120,7 +120,7 @@ impl Claimant<'_, '_> {
             self.replace_taken(&mut claim);
         }
         for ip in &claim.wanted {
-            self.draft.edit(*ip, |spec| spec.namespace_uid = self.namespace.uid.clone());
+            self.draft.edit(*ip, |spec| spec.namespace_uid.clone_from(&self.namespace.uid));
         }
         for ip in self.own.iter().filter(|_| claim.stance == Stance::Settled) {
             self.draft.edit(*ip, |spec| spec.adopted_despite = None);
@@ -182,10 +182,10 @@ impl Claimant<'_, '_> {
     /// In a restore the Namespace may come before its records, and look new or unfrozen. What we
     /// began for it then gives way to the addresses that firewalls know. Returns whether any does.
     fn withdraw_premature_claims(&mut self, lists_nothing: bool) -> bool {
-        let (uid, annotations) = (&self.namespace.uid, Some(self.annotations()));
+        let uid = &self.namespace.uid;
         let restored = || self.specs().map(|(_, spec)| spec).filter(|it| it.is_claimed() && it.namespace_uid != *uid);
         let had_addresses = lists_nothing && restored().any(|spec| !spec.is_tentative());
-        let was_frozen = restored().any(|spec| spec.adopted_despite == annotations);
+        let was_frozen = restored().any(|spec| self.is_disputed(spec));
         let is_premature = |spec: &Spec| {
             (had_addresses && spec.is_tentative() && spec.replaces.is_none())
                 || (was_frozen && spec.adopted_despite.is_none())
@@ -203,10 +203,13 @@ impl Claimant<'_, '_> {
         shortened(&format!("egressipam={} egressips={listed}", self.namespace.is_opted_in), 2000)
     }
 
+    /// Whether the address was adopted against the annotations that the namespace still has.
+    fn is_disputed(&self, spec: &Spec) -> bool {
+        spec.adopted_despite.as_ref().is_some_and(|then| *then == self.annotations())
+    }
+
     fn awaits_edit(&self) -> bool {
-        let annotations = Some(self.annotations());
-        !self.namespace.meta.is_terminating
-            && self.specs().any(|(_, spec)| spec.is_claimed() && spec.adopted_despite == annotations)
+        !self.namespace.meta.is_terminating && self.specs().any(|(_, spec)| spec.is_claimed() && self.is_disputed(spec))
     }
 
     fn leave(mut self, annotated: &[Ip]) -> Claim {

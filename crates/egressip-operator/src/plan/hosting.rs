@@ -296,8 +296,7 @@ impl Placer<'_, '_> {
             || (!host.is_up && self.draft.survey.failed.contains(&host.instance))
             || self
                 .siblings(ip, claim)
-                .filter(goes_first)
-                .any(|sibling| self.places.get(&sibling) == Some(&host.instance))
+                .any(|sibling| self.places.get(&sibling) == Some(&host.instance) && goes_first(&sibling))
     }
 
     /// Takes a place on the best host, which is the `promised` one for as long as that will do.
