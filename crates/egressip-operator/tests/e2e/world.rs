@@ -126,15 +126,20 @@ impl World {
                 "annotated {ips:?}, live {live:?}, claimed {claimed:?}"
             );
             for ip in &ips {
-                self.host_of(ip).await?;
+                self.current_host(ip).await?;
             }
             Ok(ips)
         })
         .await
     }
 
-    /// The worker that the record names, if it is Ready and EC2 and the HostSubnets agree.
+    /// It waits, since bookkeeping in the spec of an address that works leaves its status behind for a moment.
     pub async fn host_of(&self, ip: &str) -> Result<&Worker> {
+        eventually(&format!("the host of {ip}"), async || self.current_host(ip).await).await
+    }
+
+    /// The worker that the record names, if it is Ready and EC2 and the HostSubnets agree.
+    async fn current_host(&self, ip: &str) -> Result<&Worker> {
         let record = self.get("EgressAddress", ip).await?;
         let ready = &record["status"]["conditions"][0];
         ensure!(
