@@ -1,10 +1,11 @@
 //! This operator's flags. A flag about the APIC or the fabric overrides the CNI's configuration.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::ensure;
 use clap::Args;
-use operator_kit::flags::{CommonFlags, List, list, switch};
+use operator_kit::flags::{CommonFlags, List, duration, list, switch};
 use operator_kit::names::namespace;
 use operator_kit::rest::{Endpoint, Fingerprint};
 use operator_kit::text;
@@ -49,6 +50,10 @@ pub struct Flags {
     /// Allow this many deletions in ten minutes, and hold further ones for approval. The deletions of the busiest other namespace count as one
     #[arg(long, env, value_name = "COUNT", default_value = "10")]
     pub max_deletions: u16,
+
+    /// Keep a deleted AciNamespace for this long after a request to create its EPG got no answer, since that may still take effect
+    #[arg(long, env, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    pub write_settle_time: Duration,
 
     /// Read the CNI's ConfigMap and Secrets from this namespace [default: aci-containers-system, else kube-system]
     #[arg(long, env, value_name = "NAMESPACE", value_parser = namespace)]

@@ -211,12 +211,12 @@ impl<'a> Pass<'a> {
                     .await?;
                 report::announce(&self.reconciler.reporter, &before, change).await;
             }
-            changes => return self.apply(&mut resource, changes).await,
+            _ => return self.apply(&mut resource, &plan).await,
         }
         Ok(Next::Finish(plan.findings))
     }
 
-    fn look_up(&self) -> Lookup<Resource> {
+    fn look_up(&self) -> Lookup<Box<Resource>> {
         self.reconciler.observer.cluster.resources.get(self.key)
     }
 
@@ -251,18 +251,21 @@ impl<'a> Pass<'a> {
         raises_alarm || awaits_endpoints || acts
     }
 
-    async fn apply(
-        &mut self,
-        resource: &mut Resource,
-        changes: &[Change],
-    ) -> Result<Next, Failure> {
-        for change in changes {
+    async fn apply(&mut self, resource: &mut Resource, plan: &Plan) -> Result<Next, Failure> {
+        for change in plan.due() {
             self.check_not_repeated(change)?;
+            let is_release = matches!(change, Change::Release { .. });
+            if is_release {
+                self.reconciler
+                    .applier
+                    .unanswered
+                    .check_settled(&plan.relies_on)?;
+            }
             let before = resource.clone();
             self.reconciler.applier.apply(resource, change).await?;
             self.applied.push(change.clone());
             report::announce(&self.reconciler.reporter, &before, change).await;
-            if matches!(change, Change::Release { .. }) {
+            if is_release {
                 return Ok(Next::Finish(Vec::new()));
             }
             // If the spec has changed meanwhile, the rest of the plan may delete what is now to be kept.

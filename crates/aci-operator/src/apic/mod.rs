@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use operator_kit::rest::{self, Caller, Deadlines, Failover, RestError};
+use operator_kit::rest::{self, Caller, Deadlines, Failover, RestError, RestErrorKind};
 
 pub use self::access::{Access, Credentials, SigningKey};
 use self::paging::ClassQuery;
@@ -119,9 +119,22 @@ impl Apic {
     }
 
     /// It is safe to repeat this after a lost reply: the APIC refuses a second creation as a conflict.
-    pub async fn write(&self, write: &EpgWrite) -> Result<(), RestError> {
+    /// `on_unanswered` hears of each try whose outcome is unknown, even if a later try succeeds.
+    pub async fn write(&self, write: &EpgWrite, on_unanswered: impl Fn()) -> Result<(), RestError> {
         let request = Request::post("postEpg", object_path(&write.dn), &body::of(write));
-        self.call(&request).await?;
+        let attempt = async |host: &Host| {
+            let result = self.send(host, &request, None).await;
+            if let Err(error) = &result
+                && matches!(
+                    error.kind,
+                    RestErrorKind::Unreachable | RestErrorKind::Faulty
+                )
+            {
+                on_unanswered();
+            }
+            result
+        };
+        self.hosts.call(attempt).await?;
         Ok(())
     }
 

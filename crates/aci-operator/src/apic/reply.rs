@@ -18,20 +18,35 @@ use crate::model::usage::Attachments;
 pub struct Answer {
     #[serde(default)]
     total_count: String,
-    imdata: Vec<ObjectByClass>,
+    imdata: Vec<Classed>,
     /// This is a string in a reply, and a list in an event.
     #[serde(default)]
     subscription_id: Value,
 }
 
-/// The APIC wraps each object in a map whose only key is the object's class.
-type ObjectByClass = BTreeMap<String, Box<Object>>;
+/// The APIC wraps each object in a map whose only key is the object's class. A page has thousands,
+/// so the maps are not kept.
+#[derive(Deserialize)]
+#[serde(try_from = "BTreeMap<String, Object>")]
+struct Classed {
+    class: String,
+    object: Object,
+}
+
+impl TryFrom<BTreeMap<String, Object>> for Classed {
+    type Error = &'static str;
+
+    fn try_from(mut wrapper: BTreeMap<String, Object>) -> Result<Self, Self::Error> {
+        let (class, object) = wrapper.pop_first().ok_or("an object has no class")?;
+        Ok(Self { class, object })
+    }
+}
 
 #[derive(Deserialize)]
 struct Object {
     attributes: Attributes,
     #[serde(default)]
-    children: Vec<ObjectByClass>,
+    children: Vec<Classed>,
 }
 
 /// The attributes that we read, of all classes together. Those that an object lacks are empty.
@@ -73,8 +88,8 @@ impl Answer {
     }
 
     fn error(&self) -> Option<&Attributes> {
-        let error = self.imdata.iter().find_map(|object| object.get("error"))?;
-        Some(&error.attributes)
+        let error = self.imdata.iter().find(|item| item.class == "error")?;
+        Some(&error.object.attributes)
     }
 
     /// Returns the number of objects in this reply.
@@ -92,10 +107,7 @@ impl Answer {
     }
 
     pub fn into_attributes(self) -> impl Iterator<Item = Attributes> {
-        self.imdata
-            .into_iter()
-            .flatten()
-            .map(|(_, object)| object.attributes)
+        self.imdata.into_iter().map(|item| item.object.attributes)
     }
 
     pub fn into_names(self) -> impl Iterator<Item = String> {
@@ -106,15 +118,14 @@ impl Answer {
     pub fn into_epgs(self) -> impl Iterator<Item = (EpgDn, Epg)> {
         self.imdata
             .into_iter()
-            .flatten()
-            .filter_map(|(_, object)| object.into_epg())
+            .filter_map(|item| item.object.into_epg())
     }
 
     /// Reads a reply that lists an EPG's children.
     pub fn into_attachments(self) -> Attachments {
         let mut attachments = Attachments::default();
-        for (class, child) in self.imdata.into_iter().flatten() {
-            let Attributes { dn, target_dn, .. } = child.attributes;
+        for Classed { class, object } in self.imdata {
+            let Attributes { dn, target_dn, .. } = object.attributes;
             match class.as_str() {
                 "fvRsPathAtt" | "fvRsFcPathAtt" | "fvRsNodeAtt" | "fvRtFuncToEpg" => {
                     attachments.static_paths.insert(target_dn);
@@ -138,8 +149,8 @@ impl Object {
             description: self.attributes.descr,
             ..Epg::default()
         };
-        for (class, child) in self.children.into_iter().flatten() {
-            let relation = child.attributes;
+        for Classed { class, object } in self.children {
+            let relation = object.attributes;
             match class.as_str() {
                 "fvRsBd" => {
                     epg.is_bridge_domain_found = relation.is_formed();

@@ -4,17 +4,19 @@
 mod brake;
 mod namespace;
 mod resource;
+mod unanswered;
 
 use std::cell::Cell;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use operator_kit::cluster::KubeError;
 use operator_kit::rest::{RestError, RestErrorKind};
 
 pub use self::brake::{Brake, Ledger};
+use self::unanswered::UnansweredCreations;
 use crate::model::resource::Resource;
 use crate::observe::Observer;
-use crate::plan::Change;
+use crate::plan::{Change, EpgAction};
 use crate::reasons::Finding;
 use crate::report;
 
@@ -56,15 +58,17 @@ impl From<RestError> for Failure {
 pub struct Applier<'a> {
     observer: &'a Observer,
     brake: Brake,
+    pub unanswered: UnansweredCreations,
     /// Whether the API server dropped our fields from the last status that we wrote.
     was_status_pruned: Cell<bool>,
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(observer: &'a Observer, brake: Brake) -> Self {
+    pub fn new(observer: &'a Observer, brake: Brake, settle_time: Duration) -> Self {
         Self {
             observer,
             brake,
+            unanswered: UnansweredCreations::new(settle_time),
             was_status_pruned: Cell::new(false),
         }
     }
@@ -97,7 +101,16 @@ impl<'a> Applier<'a> {
             }
             Change::AwaitNamespace => {}
             Change::WriteEpg(write) => {
-                fabric.connection()?.apic.write(write).await?;
+                let on_unanswered = || {
+                    if write.action != EpgAction::Update {
+                        self.unanswered.note(&write.dn);
+                    }
+                };
+                fabric
+                    .connection()?
+                    .apic
+                    .write(write, on_unanswered)
+                    .await?;
                 fabric.read_epg(&write.dn, Instant::now()).await?;
             }
             Change::DeleteEpg(dn) => {

@@ -85,7 +85,11 @@ impl<'a> Controller<'a> {
         );
         let reconciler = Reconciler {
             observer,
-            applier: Applier::new(observer, Brake::new(flags, &process.client)),
+            applier: Applier::new(
+                observer,
+                Brake::new(flags, &process.client),
+                flags.write_settle_time,
+            ),
             reporter,
             metrics: process.metrics.clone(),
             is_dry_run,
@@ -103,7 +107,7 @@ impl<'a> Controller<'a> {
         }
     }
 
-    fn on_resource(&self, event: WatchEvent<Key, Resource>) {
+    fn on_resource(&self, event: WatchEvent<Key, Box<Resource>>) {
         let WatchEvent::Changed { key, previous } = event else {
             return self.on_freshness_changed();
         };

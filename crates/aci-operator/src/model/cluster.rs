@@ -18,7 +18,8 @@ pub const LABEL_VALUE: &str = "ACI-Operator";
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
-    pub resources: Arc<BTreeMap<Key, Resource>>,
+    /// They are boxed because they are large, and a map leaves up to half of its slots empty.
+    pub resources: Arc<BTreeMap<Key, Box<Resource>>>,
     pub namespaces: Arc<BTreeMap<String, Namespace>>,
     /// The objects in these two maps exist, though the two maps above lack them.
     pub undecodable_resources: BTreeMap<Key, Undecodable>,
@@ -28,7 +29,7 @@ pub struct Cluster {
 impl Cluster {
     /// Returns the AciNamespaces of one name, in any namespace.
     pub fn named<'c>(&'c self, name: &'c str) -> impl Iterator<Item = &'c Resource> {
-        entries_named(&self.resources, name).map(|(_, resource)| resource)
+        entries_named(&self.resources, name).map(|(_, resource)| resource.as_ref())
     }
 
     pub fn undecodable_named<'c>(&'c self, name: &'c str) -> impl Iterator<Item = &'c Key> {

@@ -10,7 +10,7 @@ use crate::model::resource::{Key, Resource};
 
 pub struct ClusterCache {
     client: Client,
-    pub resources: Cache<ResourceObject, Resource>,
+    pub resources: Cache<ResourceObject, Box<Resource>>,
     pub namespaces: Cache<NamespaceObject, Namespace>,
 }
 

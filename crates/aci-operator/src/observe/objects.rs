@@ -108,7 +108,7 @@ impl From<&ResourceObject> for Resource {
     }
 }
 
-impl Trimmed<ResourceObject> for Resource {
+impl Trimmed<ResourceObject> for Box<Resource> {
     type Key = Key;
 
     fn key(key: ObjectKey) -> Option<Key> {
@@ -116,7 +116,7 @@ impl Trimmed<ResourceObject> for Resource {
     }
 
     fn trim(object: &ResourceObject) -> Result<Option<Self>, String> {
-        Ok(Some(object.into()))
+        Ok(Some(Box::new(object.into())))
     }
 
     fn version(&self) -> Option<&str> {

@@ -1,5 +1,7 @@
 //! The APIC fails, and so does the API server.
 
+use testbed::link::Mishap;
+
 use crate::world::*;
 
 #[tokio::test]
@@ -92,6 +94,24 @@ async fn errors_are_named_and_never_taken_for_absence() -> Result<()> {
     world.apic.heal();
     world.is_ready("refused").await?;
     world.is_gone("web").await
+}
+
+#[tokio::test]
+async fn a_creation_that_lands_late_leaves_no_epg_behind() -> Result<()> {
+    let world = World::new().await?;
+    let _operator = world.start(&["--write-settle-time=10s"]).await?;
+    let link = &world.apic.link;
+    link.strike(Mishap::LateWrite, 1.0, 0);
+    world.create("late", with_master()).await?;
+    eventually_eq("a late write", true, async || Ok(link.has_late_writes())).await?;
+    world.delete("late").await?;
+    link.heal();
+
+    world.has_event("late", "may still take effect").await?;
+    world.is_gone("late").await?;
+    assert!(!link.has_late_writes());
+    assert!(!world.apic.has(&world.epg("late")));
+    Ok(())
 }
 
 #[tokio::test]

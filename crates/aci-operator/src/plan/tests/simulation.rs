@@ -112,7 +112,7 @@ impl Simulation {
         Arc::make_mut(&mut self.cluster.namespaces)
     }
 
-    fn resources_mut(&mut self) -> &mut BTreeMap<Key, Resource> {
+    fn resources_mut(&mut self) -> &mut BTreeMap<Key, Box<Resource>> {
         Arc::make_mut(&mut self.cluster.resources)
     }
 

@@ -52,7 +52,10 @@ pub struct Story {
 impl Story {
     pub async fn new(rig: &mut Rig) -> Result<Self> {
         let apic = backend(rig).await?;
-        rig.configure(|it| it.env("MAX_DELETIONS", "10000"));
+        rig.configure(|it| {
+            it.env("MAX_DELETIONS", "10000")
+                .env("WRITE_SETTLE_TIME", "2s")
+        });
         let cluster = rig.cluster.clone();
         let foreign = apic.children(PROFILE);
         Ok(Self {
