@@ -77,7 +77,7 @@ impl<'a> Reconciler<'a> {
             self.reporter.dry_run(&plan.changes);
             let has_more = self
                 .reporter
-                .findings(caches, plan, &self.failed_writes, is_resync)
+                .findings(caches, plan, &self.failed_writes, is_resync, false)
                 .await;
             return Ok(has_more.then(Instant::now).or(planned.failover_at));
         }
@@ -114,7 +114,13 @@ impl<'a> Reconciler<'a> {
         self.reporter.changes(caches, &applied.done).await;
         let has_postponed = self
             .reporter
-            .findings(caches, plan, &self.failed_writes, is_resync)
+            .findings(
+                caches,
+                plan,
+                &self.failed_writes,
+                is_resync,
+                self.is_under_way,
+            )
             .await;
         let restated = self
             .reporter

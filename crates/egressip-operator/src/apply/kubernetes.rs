@@ -8,11 +8,11 @@ use operator_kit::cluster::{self, KubeError, KubeErrorKind};
 use serde_json::{Value, json};
 
 use super::Applier;
+use crate::crd::Spec;
 use crate::model::address_list::Ip;
-use crate::plan::change::{Change, Edit, Target};
-
-use crate::model::cluster::{EgressIp, HostSubnet, Record};
+use crate::model::cluster::{EgressIp, HostSubnet};
 use crate::model::names;
+use crate::plan::change::{Change, Target};
 use crate::reasons::{Finding, Reason};
 
 impl<'plan> Applier<'_, 'plan> {
@@ -142,35 +142,36 @@ fn body(change: &Change) -> Option<Value> {
         | Change::Reserve { .. }
         | Change::Unreserve { .. } => None,
         Change::Record(edit) => Some(record_body(edit.from.as_ref(), edit.to.as_ref()?)),
-        Change::Namespace(Edit { to, .. }) => Some(json!({
+        Change::Namespace(edit) => Some(json!({
             "metadata": {
-                "annotations": {names::ADDRESSES: to.addresses},
-                "finalizers": to.meta.finalizers,
+                "annotations": {names::ADDRESSES: edit.to.addresses},
+                "finalizers": edit.to.meta.finalizers,
             },
         })),
-        Change::NetNamespace(Edit { to, .. }) => Some(json!({
+        Change::NetNamespace(edit) => Some(json!({
             "metadata": {
-                "annotations": {names::ADDRESSES: to.addresses, names::WRITTEN_AFTER: to.written_after},
-                "finalizers": to.meta.finalizers,
+                "annotations": {names::ADDRESSES: edit.to.addresses, names::WRITTEN_AFTER: edit.to.written_after},
+                "finalizers": edit.to.meta.finalizers,
             },
-            "egressIPs": to.ips,
+            "egressIPs": edit.to.ips,
         })),
-        Change::HostSubnet(Edit { from, to, .. }) => Some(json!({
+        Change::HostSubnet(edit) => Some(json!({
             "metadata": {
-                "annotations": merge_patch(&owner_annotations(from), owner_annotations(to)),
-                "finalizers": to.meta.finalizers,
+                "annotations": merge_patch(&owner_annotations(&edit.from), owner_annotations(&edit.to)),
+                "finalizers": edit.to.meta.finalizers,
             },
-            "egressIPs": to.ips,
+            "egressIPs": edit.to.ips,
         })),
-        Change::EgressIp(Edit { name, from, to }) => {
-            Some(egress_ip_body(name, from.as_ref(), to.as_ref()?))
-        }
+        Change::EgressIp(edit) => Some(egress_ip_body(
+            &edit.name,
+            edit.from.as_ref(),
+            edit.to.as_ref()?,
+        )),
     }
 }
 
-fn record_body(from: Option<&Record>, to: &Record) -> Value {
-    let old_spec = json!(from.map(|record| &record.spec));
-    json!({"spec": merge_patch(&old_spec, json!(to.spec))})
+fn record_body(from: Option<&Spec>, to: &Spec) -> Value {
+    json!({"spec": merge_patch(&json!(from), json!(to))})
 }
 
 fn owner_annotations(host_subnet: &HostSubnet) -> Value {

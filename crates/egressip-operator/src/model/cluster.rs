@@ -20,7 +20,8 @@ use crate::reasons::Finding;
 pub struct Cluster {
     pub namespaces: Arc<BTreeMap<String, Namespace>>,
     pub nodes: Arc<BTreeMap<String, Node>>,
-    pub records: Arc<BTreeMap<Ip, Record>>,
+    /// They are boxed because they are many and large, and a map leaves up to half of its slots empty.
+    pub records: Arc<BTreeMap<Ip, Box<Record>>>,
     pub net_namespaces: Arc<BTreeMap<String, NetNamespace>>,
     pub host_subnets: Arc<BTreeMap<String, HostSubnet>>,
     pub egress_ips: Arc<BTreeMap<String, EgressIp>>,
@@ -77,8 +78,8 @@ pub struct Namespace {
     pub created: i64,
     /// It is being deleted, and Kubernetes has removed all that was in it, so no pod is left.
     pub is_emptied: bool,
-    /// The labels are kept only if the namespace opts in or has our finalizer.
-    pub labels: BTreeMap<String, String>,
+    /// The labels are kept only if the namespace opts in or has our finalizer. Its planned versions share them.
+    pub labels: Arc<[(String, String)]>,
     pub is_opted_in: bool,
     /// The `egressips` annotation, as written.
     pub addresses: Option<String>,

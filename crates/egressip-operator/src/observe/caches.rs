@@ -32,7 +32,7 @@ pub struct Caches {
     pub served: Served,
     namespaces: Cache<DynamicObject, Namespace>,
     nodes: Cache<DynamicObject, Node>,
-    records: Cache<DynamicObject, Record>,
+    records: Cache<DynamicObject, Box<Record>>,
     net_namespaces: Cache<DynamicObject, NetNamespace>,
     host_subnets: Cache<DynamicObject, HostSubnet>,
     egress_ips: Cache<DynamicObject, EgressIp>,
@@ -96,7 +96,7 @@ impl Caches {
         self.namespaces.objects()
     }
 
-    pub fn records(&self) -> Arc<BTreeMap<Ip, Record>> {
+    pub fn records(&self) -> Arc<BTreeMap<Ip, Box<Record>>> {
         self.records.objects()
     }
 

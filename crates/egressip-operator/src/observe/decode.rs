@@ -1,6 +1,6 @@
 //! Trims the API server's objects to the fields that the planner needs.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
@@ -94,9 +94,9 @@ pub fn namespace(object: &DynamicObject) -> Namespace {
     // The namespace controller removes this entry when nothing is left in the namespace.
     let has_content = items(&object.data["spec"]["finalizers"]).contains(&json!("kubernetes"));
     let labels = if is_opted_in || meta.has(names::NAMESPACE_FINALIZER) {
-        object.labels().clone()
+        object.labels().clone().into_iter().collect()
     } else {
-        BTreeMap::new()
+        Arc::default()
     };
     Namespace {
         controls: Controls::of(object.annotations()),

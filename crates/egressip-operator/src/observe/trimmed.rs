@@ -77,7 +77,7 @@ impl Trimmed<DynamicObject> for EgressIp {
     }
 }
 
-impl Trimmed<DynamicObject> for Record {
+impl Trimmed<DynamicObject> for Box<Record> {
     type Key = Ip;
 
     fn key(key: ObjectKey) -> Option<Ip> {
@@ -85,7 +85,7 @@ impl Trimmed<DynamicObject> for Record {
     }
 
     fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
-        decode::record(object).map(Some)
+        Ok(Some(Box::new(decode::record(object)?)))
     }
 }
 

@@ -5,31 +5,40 @@ use std::fmt;
 use k8s_openapi::jiff::Timestamp;
 use operator_kit::cli::Effect;
 
-use crate::crd::Source;
+use crate::crd::{Source, Spec};
 use crate::model::address_list::{Ip, join};
 use crate::model::cloud::InterfaceId;
-use crate::model::cluster::{EgressIp, HostSubnet, Meta, Namespace, NetNamespace, Record};
+use crate::model::cluster::{EgressIp, HostSubnet, Meta, Namespace, NetNamespace};
 use crate::model::kind::Kind;
 use crate::model::names;
 
 /// A Kubernetes write, conditional on the object still being `from`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Edit<Name, T> {
-    pub name: Name,
+pub struct Edit<T> {
+    pub name: String,
     pub from: T,
     pub to: T,
 }
 
-impl<Name, T> Edit<Name, Option<T>> {
-    fn effect(&self) -> Effect {
-        match (&self.from, &self.to) {
-            (None, _) => Effect::Add,
-            (_, None) => Effect::Remove,
-            _ => Effect::Modify,
-        }
+/// A write to an EgressAddress. Its status is written apart, as a report.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RecordEdit {
+    pub ip: Ip,
+    /// The `resourceVersion` that has `from`.
+    pub version: Option<String>,
+    pub from: Option<Spec>,
+    pub to: Option<Spec>,
+}
+
+fn effect_of<T>(from: &Option<T>, to: &Option<T>) -> Effect {
+    match (from, to) {
+        (None, _) => Effect::Add,
+        (_, None) => Effect::Remove,
+        _ => Effect::Modify,
     }
 }
 
+/// The edits are boxed, since a first pass has thousands of changes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// With `reassign`, the addresses are taken from another of the cluster's nodes in one step.
@@ -53,11 +62,11 @@ pub enum Change {
         ip: Ip,
         reservation: String,
     },
-    Record(Box<Edit<Ip, Option<Record>>>),
-    Namespace(Edit<String, Namespace>),
-    NetNamespace(Edit<String, NetNamespace>),
-    HostSubnet(Edit<String, HostSubnet>),
-    EgressIp(Edit<String, Option<EgressIp>>),
+    Record(Box<RecordEdit>),
+    Namespace(Box<Edit<Namespace>>),
+    NetNamespace(Box<Edit<NetNamespace>>),
+    HostSubnet(Box<Edit<HostSubnet>>),
+    EgressIp(Box<Edit<Option<EgressIp>>>),
 }
 
 /// Some of a plan's changes.
@@ -92,16 +101,14 @@ impl Change {
     pub fn namespaces<'a>(&'a self, owner: impl Fn(&Ip) -> Option<&'a str>) -> Vec<&'a str> {
         match self {
             Self::Record(edit) => {
-                let record = edit.to.as_ref().or(edit.from.as_ref());
-                Vec::from_iter(record.map(|record| record.spec.namespace.as_str()))
+                let spec = edit.to.as_ref().or(edit.from.as_ref());
+                Vec::from_iter(spec.map(|spec| spec.namespace.as_str()))
             }
-            Self::Namespace(Edit { name, .. }) | Self::NetNamespace(Edit { name, .. }) => {
-                vec![name]
-            }
-            Self::EgressIp(Edit { name, .. }) => {
-                Vec::from_iter(name.strip_prefix(names::EGRESS_IP_PREFIX))
-            }
-            Self::HostSubnet(Edit { from, to, .. }) => {
+            Self::Namespace(edit) => vec![&edit.name],
+            Self::NetNamespace(edit) => vec![&edit.name],
+            Self::EgressIp(edit) => Vec::from_iter(edit.name.strip_prefix(names::EGRESS_IP_PREFIX)),
+            Self::HostSubnet(edit) => {
+                let Edit { from, to, .. } = &**edit;
                 let listed = from.ips.iter().chain(&to.ips);
                 listed
                     .filter(|ip| from.ips.contains(ip) != to.ips.contains(ip))
@@ -120,7 +127,7 @@ impl Change {
         match self {
             Self::NetNamespace(edit) => &edit.to.ips,
             Self::HostSubnet(edit) => &edit.to.ips,
-            Self::EgressIp(Edit { to: Some(to), .. }) => &to.ips,
+            Self::EgressIp(edit) => edit.to.as_ref().map_or(&[], |to| &to.ips),
             _ => &[],
         }
     }
@@ -137,22 +144,21 @@ impl Change {
             | Self::Unassign { .. }
             | Self::Reserve { .. }
             | Self::Unreserve { .. } => return None,
-            Self::Record(edit) => {
-                let version = edit.from.as_ref().map(|record| &record.version);
-                target(Kind::Record, &edit.name.to_string(), version)
+            Self::Record(edit) => target(Kind::Record, &edit.ip.to_string(), edit.version.as_ref()),
+            Self::Namespace(edit) => {
+                target(Kind::Namespace, &edit.name, Some(&edit.from.meta.version))
             }
-            Self::Namespace(Edit { name, from, .. }) => {
-                target(Kind::Namespace, name, Some(&from.meta.version))
+            Self::NetNamespace(edit) => target(
+                Kind::NetNamespace,
+                &edit.name,
+                Some(&edit.from.meta.version),
+            ),
+            Self::HostSubnet(edit) => {
+                target(Kind::HostSubnet, &edit.name, Some(&edit.from.meta.version))
             }
-            Self::NetNamespace(Edit { name, from, .. }) => {
-                target(Kind::NetNamespace, name, Some(&from.meta.version))
-            }
-            Self::HostSubnet(Edit { name, from, .. }) => {
-                target(Kind::HostSubnet, name, Some(&from.meta.version))
-            }
-            Self::EgressIp(Edit { name, from, .. }) => {
-                let version = from.as_ref().map(|object| &object.meta.version);
-                target(Kind::EgressIp, name, version)
+            Self::EgressIp(edit) => {
+                let version = edit.from.as_ref().map(|object| &object.meta.version);
+                target(Kind::EgressIp, &edit.name, version)
             }
         })
     }
@@ -178,8 +184,8 @@ impl Change {
             Self::Assign { reassign, .. } if *reassign => Effect::Modify,
             Self::Assign { .. } | Self::Reserve { .. } => Effect::Add,
             Self::Unassign { .. } | Self::Unreserve { .. } => Effect::Remove,
-            Self::Record(edit) => edit.effect(),
-            Self::EgressIp(edit) => edit.effect(),
+            Self::Record(edit) => effect_of(&edit.from, &edit.to),
+            Self::EgressIp(edit) => effect_of(&edit.from, &edit.to),
             Self::Namespace(_) | Self::NetNamespace(_) | Self::HostSubnet(_) => Effect::Modify,
         }
     }
@@ -198,22 +204,19 @@ impl Change {
             Self::Reserve { ip, .. } => format!("reserve {ip}"),
             Self::Unreserve { ip, .. } => format!("delete the reservation of {ip}"),
             Self::Record(edit) => record_summary(edit.from.as_ref(), edit.to.as_ref()),
-            Self::Namespace(Edit { from, to, .. }) => join_parts([
-                annotation_part(from.addresses.as_deref(), to.addresses.as_deref()),
-                finalizer_part(&from.meta, &to.meta),
-            ]),
-            Self::NetNamespace(Edit { from, to, .. }) => net_namespace_summary(from, to),
-            Self::HostSubnet(Edit { from, to, .. }) => host_subnet_summary(from, to),
-            Self::EgressIp(Edit { from, to, .. }) => egress_ip_summary(from.as_ref(), to.as_ref()),
+            Self::Namespace(edit) => namespace_summary(&edit.from, &edit.to),
+            Self::NetNamespace(edit) => net_namespace_summary(&edit.from, &edit.to),
+            Self::HostSubnet(edit) => host_subnet_summary(&edit.from, &edit.to),
+            Self::EgressIp(edit) => egress_ip_summary(edit.from.as_ref(), edit.to.as_ref()),
         }
     }
 }
 
-fn record_summary(from: Option<&Record>, to: Option<&Record>) -> String {
-    let Some(Record { spec: to, .. }) = to else {
+fn record_summary(from: Option<&Spec>, to: Option<&Spec>) -> String {
+    let Some(to) = to else {
         return "delete".to_owned();
     };
-    let verb = match from.map(|record| &record.spec) {
+    let verb = match from {
         None if to.ever_worked => "adopt for",
         None if to.source == Source::Automatic => "pick for",
         None => "claim, as supplied by",
@@ -223,6 +226,13 @@ fn record_summary(from: Option<&Record>, to: Option<&Record>) -> String {
         Some(_) => return String::new(),
     };
     format!("{verb} {}", to.namespace)
+}
+
+fn namespace_summary(from: &Namespace, to: &Namespace) -> String {
+    join_parts([
+        annotation_part(from.addresses.as_deref(), to.addresses.as_deref()),
+        finalizer_part(&from.meta, &to.meta),
+    ])
 }
 
 fn net_namespace_summary(from: &NetNamespace, to: &NetNamespace) -> String {

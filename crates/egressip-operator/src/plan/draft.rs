@@ -1,16 +1,16 @@
 //! The plan while it is being made. Each step of the planner edits the same draft.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::address_set::AddressSet;
-use super::change::{Change, Edit};
+use super::change::{Change, Edit, RecordEdit};
 use super::learned::Doubt;
 use super::survey::Survey;
 use super::{Inputs, Plan, State};
 use crate::crd::Spec;
 use crate::model::address_list::Ip;
 use crate::model::cloud::InterfaceId;
-use crate::model::cluster::Record;
 use crate::reasons::Finding;
 
 pub(super) struct Draft<'a> {
@@ -47,6 +47,15 @@ impl<'a> Draft<'a> {
         stored.map(|record| &record.spec) == self.records.get(&ip)
     }
 
+    /// The record as it is drafted now, whatever is edited later. Most are as stored, and need no copy.
+    pub fn record_so_far(&self, ip: Ip) -> Option<Cow<'a, Spec>> {
+        let drafted = self.records.get(&ip)?;
+        match self.survey.cluster.records.get(&ip) {
+            Some(stored) if stored.spec == *drafted => Some(Cow::Borrowed(&stored.spec)),
+            _ => Some(Cow::Owned(drafted.clone())),
+        }
+    }
+
     /// Whether the API server holds any version of the record.
     pub fn exists(&self, ip: Ip) -> bool {
         self.survey.cluster.records.contains_key(&ip)
@@ -70,18 +79,22 @@ impl<'a> Draft<'a> {
     }
 
     /// Plans a write unless `from` and `to` are equal. Returns whether they are.
-    pub fn propose<T: PartialEq>(
+    pub fn propose<T: Clone + PartialEq>(
         &mut self,
         name: &str,
-        from: T,
+        from: &T,
         to: T,
-        change: fn(Edit<String, T>) -> Change,
+        change: fn(Box<Edit<T>>) -> Change,
     ) -> bool {
-        if from == to {
+        if *from == to {
             return true;
         }
-        let name = name.to_owned();
-        self.plan.changes.push(change(Edit { name, from, to }));
+        let edit = Edit {
+            name: name.to_owned(),
+            from: from.clone(),
+            to,
+        };
+        self.plan.changes.push(change(Box::new(edit)));
         false
     }
 
@@ -122,7 +135,7 @@ impl<'a> Draft<'a> {
         let addresses: BTreeSet<Ip> = stored.chain(self.records.keys()).copied().collect();
         for ip in addresses {
             if !self.is_stored(ip) && !self.withheld.contains(&ip) {
-                changes.push(self.record_change(ip));
+                changes.push(self.take_record_change(ip));
                 self.plan.addresses.insert(ip, State::Changing);
             }
         }
@@ -132,16 +145,13 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn record_change(&self, ip: Ip) -> Change {
-        let from = self.survey.cluster.records.get(&ip).cloned();
-        let new = Record {
-            created: self.survey.now.as_second(),
-            ..Record::default()
-        };
-        let to = self.records.get(&ip).map(|spec| Record {
-            spec: spec.clone(),
-            ..from.clone().unwrap_or(new)
-        });
-        Change::Record(Box::new(Edit { name: ip, from, to }))
+    fn take_record_change(&mut self, ip: Ip) -> Change {
+        let stored = self.survey.cluster.records.get(&ip);
+        Change::Record(Box::new(RecordEdit {
+            ip,
+            version: stored.map(|record| record.version.clone()),
+            from: stored.map(|record| record.spec.clone()),
+            to: self.records.remove(&ip),
+        }))
     }
 }

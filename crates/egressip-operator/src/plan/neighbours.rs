@@ -1,6 +1,7 @@
 //! What else decides which address a namespace's traffic leaves with: other EgressIPs on OVN, and
 //! joined projects on SDN.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use kube::core::SelectorExt;
@@ -76,6 +77,7 @@ impl<'a> Neighbours<'a> {
         let own_name = names::egress_ip(name);
         let own = survey.cluster.own_egress_ip(name);
         let by_name = self.by_namespace.get(name).into_iter().flatten();
+        let labels = LazyCell::new(|| BTreeMap::from_iter(namespace.labels.iter().cloned()));
         let mut findings = Vec::new();
         for &(other_name, other) in by_name.chain(&self.by_labels) {
             if *other_name == own_name {
@@ -86,7 +88,7 @@ impl<'a> Neighbours<'a> {
                 Selects::Labels {
                     namespaces,
                     is_every_pod,
-                } if namespaces.matches(&namespace.labels) => *is_every_pod,
+                } if namespaces.matches(&labels) => *is_every_pod,
                 _ => continue,
             };
             // OVN serves a pod by the first EgressIP that matched it and has an assigned address.

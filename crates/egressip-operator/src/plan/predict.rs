@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::change::{Change, Edit};
+use k8s_openapi::jiff::Timestamp;
+
+use super::change::{Change, Edit, RecordEdit};
 use super::learned::{Doubt, Learned};
 use super::{Inputs, Plan, plan};
 use crate::model::cloud::{Cloud, Purpose, Reservation};
-use crate::model::cluster::Cluster;
+use crate::model::cluster::{Cluster, Record};
 use crate::reasons::Finding;
 
 /// An edit that swaps addresses takes about ten stages, and nothing takes more.
@@ -42,7 +44,7 @@ pub fn predict(inputs: Inputs<'_>) -> Prediction {
         }
         warnings.extend(warnings_of(&rest));
         for change in &rest.changes {
-            assume_in_cluster(change, &mut cluster);
+            assume_in_cluster(change, &mut cluster, inputs.now);
             assume_in_cloud(change, &mut cloud);
             assume_learned(change, &mut learned);
         }
@@ -69,26 +71,35 @@ fn warnings_of(plan: &Plan) -> Vec<(String, Finding)> {
     warnings
 }
 
-/// Makes the cluster look as if the change had succeeded.
-pub(super) fn assume_in_cluster(change: &Change, cluster: &mut Cluster) {
+/// Makes the cluster look as if the change had succeeded at the time `now`.
+pub(super) fn assume_in_cluster(change: &Change, cluster: &mut Cluster, now: Timestamp) {
     match change {
-        Change::Record(edit) => set(&mut cluster.records, &edit.name, edit.to.as_ref()),
-        Change::Namespace(Edit { name, to, .. }) => set(
-            &mut cluster.namespaces,
-            name,
-            (!to.meta.is_gone()).then_some(to),
-        ),
-        Change::NetNamespace(Edit { name, to, .. }) => set(
-            &mut cluster.net_namespaces,
-            name,
-            (!to.meta.is_gone()).then_some(to),
-        ),
-        Change::HostSubnet(Edit { name, to, .. }) => set(
-            &mut cluster.host_subnets,
-            name,
-            (!to.meta.is_gone()).then_some(to),
-        ),
-        Change::EgressIp(Edit { name, to, .. }) => set(&mut cluster.egress_ips, name, to.as_ref()),
+        Change::Record(edit) => assume_record(edit, cluster, now),
+        Change::Namespace(edit) => {
+            let Edit { name, to, .. } = &**edit;
+            set(
+                &mut cluster.namespaces,
+                name,
+                (!to.meta.is_gone()).then_some(to),
+            );
+        }
+        Change::NetNamespace(edit) => {
+            let Edit { name, to, .. } = &**edit;
+            set(
+                &mut cluster.net_namespaces,
+                name,
+                (!to.meta.is_gone()).then_some(to),
+            );
+        }
+        Change::HostSubnet(edit) => {
+            let Edit { name, to, .. } = &**edit;
+            set(
+                &mut cluster.host_subnets,
+                name,
+                (!to.meta.is_gone()).then_some(to),
+            );
+        }
+        Change::EgressIp(edit) => set(&mut cluster.egress_ips, &edit.name, edit.to.as_ref()),
         Change::Assign { .. }
         | Change::Unassign { .. }
         | Change::Reserve { .. }
@@ -96,11 +107,26 @@ pub(super) fn assume_in_cluster(change: &Change, cluster: &mut Cluster) {
     }
 }
 
+fn assume_record(edit: &RecordEdit, cluster: &mut Cluster, now: Timestamp) {
+    let records = Arc::make_mut(&mut cluster.records);
+    let Some(spec) = &edit.to else {
+        records.remove(&edit.ip);
+        return;
+    };
+    let record = records.entry(edit.ip).or_insert_with(|| {
+        Box::new(Record {
+            created: now.as_second(),
+            ..Record::default()
+        })
+    });
+    record.spec = spec.clone();
+}
+
 /// Stores an object, or removes it if there is none.
-fn set<K: Ord + Clone, V: Clone>(objects: &mut Arc<BTreeMap<K, V>>, name: &K, object: Option<&V>) {
+fn set<T: Clone>(objects: &mut Arc<BTreeMap<String, T>>, name: &str, object: Option<&T>) {
     let objects = Arc::make_mut(objects);
     match object {
-        Some(object) => objects.insert(name.clone(), object.clone()),
+        Some(object) => objects.insert(name.to_owned(), object.clone()),
         None => objects.remove(name),
     };
 }
@@ -145,7 +171,8 @@ fn assume_learned(change: &Change, learned: &mut Learned) {
                 learned.unassigned.insert((*ip, interface.clone()));
             }
         }
-        Change::HostSubnet(Edit { from, to, .. }) => {
+        Change::HostSubnet(edit) => {
+            let Edit { from, to, .. } = &**edit;
             // An address that is listed anew gives SDN a new chance.
             for ip in from.ips.iter().filter(|ip| !to.ips.contains(ip)) {
                 learned.confirmed.remove(&(*ip, Doubt::ConfigDeleted));

@@ -1,6 +1,7 @@
 //! Who holds and who lists each address.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::ops::Deref;
 
 use ipnet::Ipv4Net;
@@ -10,6 +11,7 @@ use crate::crd::Spec;
 use crate::model::address_list::Ip;
 use crate::model::cloud::Refusal;
 use crate::model::cloud::{InterfaceId, Subnet};
+use crate::model::kind::Kind;
 use crate::model::mode::Mode;
 use crate::model::names;
 use crate::plan::hosts::{self, Host};
@@ -43,11 +45,23 @@ pub struct Survey<'a> {
 }
 
 /// A NetNamespace or an EgressIP that lists an address.
-struct Lister<'a> {
+pub struct Lister<'a> {
     /// The namespace whose own object it is, if it is any namespace's.
     namespace: Option<&'a str>,
-    /// Its kind and name, as people read them.
-    description: String,
+    kind: Kind,
+    name: &'a str,
+}
+
+impl fmt::Display for Lister<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.resource().kind, self.name)
+    }
+}
+
+/// Nearly every address has one entry in an index, and `push` alone would make room for four.
+fn add_to<T>(index: &mut BTreeMap<Ip, Vec<T>>, ip: Ip, entry: T) {
+    let entries = index.entry(ip).or_insert_with(|| Vec::with_capacity(1));
+    entries.push(entry);
 }
 
 /// Where EC2 has an address.
@@ -113,7 +127,7 @@ impl<'a> Survey<'a> {
     fn index_interfaces(&mut self) {
         for (id, interface) in &self.inputs.cloud.interfaces {
             for ip in interface.addresses() {
-                self.interfaces.entry(ip).or_default().push(id);
+                add_to(&mut self.interfaces, ip, id);
             }
             for prefix in &interface.prefixes {
                 self.prefixes.insert(prefix.network(), (*prefix, id));
@@ -127,9 +141,10 @@ impl<'a> Survey<'a> {
             for ip in &object.ips {
                 let lister = Lister {
                     namespace: Some(name),
-                    description: format!("NetNamespace {name}"),
+                    kind: Kind::NetNamespace,
+                    name,
                 };
-                self.listers.entry(*ip).or_default().push(lister);
+                add_to(&mut self.listers, *ip, lister);
             }
         }
         for (name, object) in cluster.egress_ips.iter() {
@@ -139,14 +154,15 @@ impl<'a> Survey<'a> {
             for ip in &object.ips {
                 let lister = Lister {
                     namespace,
-                    description: format!("EgressIP {name}"),
+                    kind: Kind::EgressIp,
+                    name,
                 };
-                self.listers.entry(*ip).or_default().push(lister);
+                add_to(&mut self.listers, *ip, lister);
             }
         }
         for (name, object) in cluster.host_subnets.iter() {
             for ip in &object.ips {
-                self.host_subnets.entry(*ip).or_default().push(name);
+                add_to(&mut self.host_subnets, *ip, name);
             }
         }
     }
@@ -306,10 +322,9 @@ impl<'a> Survey<'a> {
     }
 
     /// An object that lists the address for anyone else.
-    pub fn rival(&self, ip: Ip, namespace: &str) -> Option<&str> {
+    pub fn rival(&self, ip: Ip, namespace: &str) -> Option<&Lister<'a>> {
         let mut listers = self.listers.get(&ip)?.iter();
-        let rival = listers.find(|lister| lister.namespace != Some(namespace))?;
-        Some(&rival.description)
+        listers.find(|lister| lister.namespace != Some(namespace))
     }
 
     pub fn host_subnets_with(&self, ip: Ip) -> &[&'a String] {

@@ -4,7 +4,7 @@ use operator_kit::report::{self, Subject};
 
 use crate::model::cluster::Namespace;
 use crate::model::kind::Kind;
-use crate::plan::change::{Change, Edit};
+use crate::plan::change::Change;
 
 /// Something that went as it should, and that a tenant wants to know.
 pub struct Notice<'a> {
@@ -15,21 +15,21 @@ pub struct Notice<'a> {
 
 pub fn notice_of(change: &Change) -> Option<Notice<'_>> {
     match change {
-        Change::Namespace(Edit { name, from, to }) if from.addresses != to.addresses => {
-            let list = to.addresses.as_ref()?;
+        Change::Namespace(edit) if edit.from.addresses != edit.to.addresses => {
+            let list = edit.to.addresses.as_ref()?;
             Some(Notice {
-                namespace: name,
+                namespace: &edit.name,
                 reason: "AddressesAssigned",
                 message: format!("the namespace's egress addresses are {list}"),
             })
         }
         Change::Record(edit) => {
-            let before = &edit.from.as_ref()?.spec;
-            let after = &edit.to.as_ref()?.spec;
+            let before = edit.from.as_ref()?;
+            let after = edit.to.as_ref()?;
             (after.is_held() && !before.is_held()).then(|| Notice {
                 namespace: &after.namespace,
                 reason: "AddressReleased",
-                message: format!("{} is released", edit.name),
+                message: format!("{} is released", edit.ip),
             })
         }
         _ => None,

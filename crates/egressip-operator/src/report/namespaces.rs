@@ -15,8 +15,10 @@ use crate::observe::caches::Caches;
 use crate::plan::{Plan, State};
 use crate::reasons::{Finding, Reason};
 
-/// One pass tells this many namespaces of a new fault. A flood of faults must not hold up the others' stages.
+/// One pass tells this many namespaces of a new fault. A flood of faults must not hold up the others.
 const MAX_TOLD_AT_ONCE: usize = 32;
+/// A new namespace takes six passes, so it would wait for six times as many.
+const MAX_TOLD_BETWEEN_STAGES: usize = 2;
 
 /// What has been reported about one namespace.
 #[derive(Default)]
@@ -45,18 +47,25 @@ impl ClusterReporter<'_> {
     }
 
     /// Reports what a plan found wrong. Returns whether some namespaces have to wait for the next pass to hear it.
+    /// `is_under_way` says that this pass has made a change, so that a next stage waits.
     pub async fn findings(
         &mut self,
         caches: &Caches,
         plan: &Plan,
         failed_writes: &FailedWrites,
         is_resync: bool,
+        is_under_way: bool,
     ) -> bool {
         let mut findings = findings::of_plan(&caches.cluster(), plan, failed_writes);
         self.keep_during_retries(&caches.cluster(), plan, &mut findings);
         self.forget(caches, |_, name| !findings.contains_key(name))
             .await;
-        let has_postponed = self.postpone_excess(&mut findings);
+        let max_told = if is_under_way {
+            MAX_TOLD_BETWEEN_STAGES
+        } else {
+            MAX_TOLD_AT_ONCE
+        };
+        let has_postponed = self.postpone_excess(&mut findings, max_told);
         self.report(caches, findings, is_resync).await;
         has_postponed
     }
@@ -122,8 +131,8 @@ impl ClusterReporter<'_> {
         }
     }
 
-    /// Leaves out the namespaces with new findings that exceed [`MAX_TOLD_AT_ONCE`]. Returns whether there were any.
-    fn postpone_excess(&self, findings: &mut ByNamespace) -> bool {
+    /// Leaves out the namespaces with new findings that exceed `max_told`. Returns whether there were any.
+    fn postpone_excess(&self, findings: &mut ByNamespace, max_told: usize) -> bool {
         let mut able_to_wait = 0;
         findings.retain(|name, found| {
             let new: Vec<_> = found
@@ -135,9 +144,9 @@ impl ClusterReporter<'_> {
                 return true;
             }
             able_to_wait += 1;
-            able_to_wait <= MAX_TOLD_AT_ONCE
+            able_to_wait <= max_told
         });
-        able_to_wait > MAX_TOLD_AT_ONCE
+        able_to_wait > max_told
     }
 
     /// Drops the condition and the metrics of the namespaces that we have no more business with.

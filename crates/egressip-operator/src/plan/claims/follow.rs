@@ -1,5 +1,7 @@
 //! A namespace that lists its addresses.
 
+use std::fmt::Display;
+
 use super::{Claim, Claimant, Phase};
 use crate::crd::{Source, Spec};
 use crate::model::address_list::Ip;
@@ -107,7 +109,7 @@ impl Claimant<'_, '_> {
             let fix = format!("choose another, or delete EgressAddress {ip}");
             return Some(refusal(Reason::AddressTaken, ip, &why, &fix));
         }
-        Some(taken(ip, &format!("namespace {}", spec.namespace)))
+        Some(taken(ip, format!("namespace {}", spec.namespace)))
     }
 
     fn objection_to_new(&self, ip: Ip, subnet: &Subnet) -> Option<Finding> {
@@ -152,7 +154,7 @@ fn refusal(reason: Reason, ip: Ip, why: &str, fix: &str) -> Finding {
     Finding::new(reason, cause, fix)
 }
 
-fn taken(ip: Ip, user: &str) -> Finding {
+fn taken(ip: Ip, user: impl Display) -> Finding {
     let why = format!("it is in use by {user}");
     refusal(Reason::AddressTaken, ip, &why, "choose another")
 }

@@ -133,7 +133,8 @@ impl Claimant<'_, '_> {
     /// is given up in between, it must still be held: it may be in a firewall already.
     pub(super) fn remember_if_told(&mut self, ip: Ip, annotated: &[Ip]) {
         let survey = &self.draft.survey;
-        let Some(Record { spec, status, .. }) = survey.cluster.records.get(&ip) else {
+        let Some(Record { spec, status, .. }) = survey.cluster.records.get(&ip).map(Box::as_ref)
+        else {
             return;
         };
         let was_told = status.is_ready() || (spec.is_tentative() && annotated.contains(&ip));

@@ -4,6 +4,7 @@
 mod assign;
 mod openshift;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use self::openshift::{RESTART_CLOUD_CONTROLLER, has_given_up, how_to_unassign};
@@ -51,7 +52,7 @@ pub(super) fn place(
     let mut addresses = Vec::new();
     for claim in claims.values() {
         for &ip in claim.addresses() {
-            if let Some(spec) = draft.records.get(&ip).cloned() {
+            if let Some(spec) = draft.record_so_far(ip) {
                 addresses.push(Address { ip, spec, claim });
             }
         }
@@ -107,7 +108,7 @@ fn judge_neighbours<'c>(
 /// An address that needs a place.
 struct Address<'c> {
     ip: Ip,
-    spec: Spec,
+    spec: Cow<'c, Spec>,
     claim: &'c Claim,
 }
 

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::{Model, NAMESPACES, aws, openshift};
-use crate::crd::Status;
 use crate::model::address_list::{self, join};
-use crate::model::cluster::{Meta, Namespace, Record};
+use crate::model::cluster::{Meta, Namespace};
 use crate::model::mode::Mode;
 use crate::model::names::NAMESPACE_FINALIZER;
-use crate::plan::change::{Change, Edit};
+use crate::plan::change::{Change, Edit, RecordEdit};
 use crate::plan::predict::assume_in_cluster;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,16 +137,16 @@ impl Model {
                 ..namespace
             };
             let from = to.clone();
-            self.backup.push(Change::Namespace(Edit { name, from, to }));
-        }
-        for (name, record) in std::mem::take(Arc::make_mut(&mut self.cluster.records)) {
-            let to = Some(Record {
-                status: Status::default(),
-                ..record
-            });
-            let from = None;
             self.backup
-                .push(Change::Record(Box::new(Edit { name, from, to })));
+                .push(Change::Namespace(Box::new(Edit { name, from, to })));
+        }
+        for (ip, record) in std::mem::take(Arc::make_mut(&mut self.cluster.records)) {
+            self.backup.push(Change::Record(Box::new(RecordEdit {
+                ip,
+                version: None,
+                from: None,
+                to: Some(record.spec),
+            })));
         }
     }
 
@@ -155,9 +154,11 @@ impl Model {
     pub(super) fn restore_one(&mut self) {
         let change = self.backup.swap_remove(self.rng.usize(..self.backup.len()));
         self.note(format!("restore {change}"));
-        let exists = matches!(&change, Change::Record(edit) if self.cluster.records.contains_key(&edit.name));
+        let exists =
+            matches!(&change, Change::Record(edit) if self.cluster.records.contains_key(&edit.ip));
         if !exists {
-            assume_in_cluster(&change, &mut self.cluster);
+            let now = self.wall_clock();
+            assume_in_cluster(&change, &mut self.cluster, now);
         }
     }
 }

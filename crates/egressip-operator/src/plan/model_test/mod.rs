@@ -179,7 +179,8 @@ impl Model {
                 self.aws.change_reservations(change)
             }
             _ => {
-                assume_in_cluster(change, &mut self.cluster);
+                let now = self.wall_clock();
+                assume_in_cluster(change, &mut self.cluster, now);
                 self.openshift.notice(&self.cluster);
             }
         }

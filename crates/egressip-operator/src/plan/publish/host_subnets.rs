@@ -33,7 +33,7 @@ pub(super) fn propose(draft: &mut Draft<'_>, placements: &Placements) {
         if let Some(is_wanted) = wants_finalizer(&draft.survey, placements, from, &to) {
             to.meta.set(HOST_SUBNET_FINALIZER, is_wanted);
         }
-        draft.propose(name, from.clone(), to, Change::HostSubnet);
+        draft.propose(name, from, to, Change::HostSubnet);
     }
 }
 

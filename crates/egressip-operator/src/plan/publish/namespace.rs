@@ -44,8 +44,7 @@ impl Publisher<'_, '_> {
         if self.claim.needs_finalizer {
             to.meta.set(NAMESPACE_FINALIZER, true);
         }
-        self.draft
-            .propose(self.name, from.clone(), to, Change::Namespace);
+        self.draft.propose(self.name, from, to, Change::Namespace);
     }
 
     /// The annotation's new text, if it lacks an address that works or that a user once supplied.

@@ -111,7 +111,7 @@ impl Publisher<'_, '_> {
         };
         to.ips = list;
         self.draft
-            .propose(self.name, from.clone(), to, Change::NetNamespace)
+            .propose(self.name, from, to, Change::NetNamespace)
     }
 
     fn propose_egress_ip(&mut self, list: Vec<Ip>) -> bool {
@@ -155,7 +155,7 @@ impl Publisher<'_, '_> {
             nodes: from.map(|from| from.nodes.clone()).unwrap_or_default(),
         });
         self.draft
-            .propose(&name, from.cloned(), to, Change::EgressIp)
+            .propose(&name, &from.cloned(), to, Change::EgressIp)
     }
 }
 
@@ -175,7 +175,7 @@ pub(super) fn release_net_namespaces(draft: &mut Draft<'_>) {
         if !awaits_adoption && !draft.survey.is_left_alone(name) {
             let mut to = from.clone();
             to.meta.set(NET_NAMESPACE_FINALIZER, false);
-            draft.propose(name, from.clone(), to, Change::NetNamespace);
+            draft.propose(name, from, to, Change::NetNamespace);
         }
     }
 }
