@@ -264,7 +264,7 @@ pub fn interface(it: sdk::NetworkInterface) -> Interface {
             .interface_type
             .map(|it| it.as_str().parse().unwrap_or(InterfaceType::Other)),
         tag_set: tags(it.tag_set),
-        groups: each(it.groups, |it| group_ref(it.group_id)),
+        groups: each(it.groups, |it| group_ref(it.group_id)).into(),
         private_ip_address: ip(it.private_ip_address),
         private_ip_addresses: each(it.private_ip_addresses, |it| PrivateAddress {
             private_ip_address: ip(it.private_ip_address),

@@ -4,7 +4,7 @@ mod listed;
 mod output;
 mod write;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -107,32 +107,39 @@ impl Outputs {
 
     /// Takes each resource of one kind once, from all the outputs that list that kind.
     fn gather<T: Listed>(&mut self, page: fn(&mut Output) -> &mut Page<T>) -> Listing<T> {
-        let mut entries = Vec::new();
-        let mut has_any_page = false;
+        let mut pages = Vec::new();
         let mut has_last_page = false;
         for output in &mut self.0 {
             if let Some(listed) = page(output).take() {
-                entries.extend(listed.0);
-                has_any_page = true;
+                pages.push(listed.0);
                 has_last_page |= output.next_token.is_none();
             }
         }
-        if !has_any_page {
+        let mut pages = pages.into_iter();
+        let Some(mut entries) = pages.next() else {
             return Err(format!(
                 "no file holds the output of: aws ec2 {}",
                 T::COMMAND
             ));
-        }
+        };
         if !has_last_page {
             return Err(format!(
                 "the files hold only a part of: aws ec2 {}",
                 T::COMMAND
             ));
         }
-        let mut seen = BTreeSet::new();
-        entries.retain(|entry| seen.insert(entry.id()));
-        Ok(entries)
+        entries.extend(pages.flatten());
+        Ok(without_repeats(entries))
     }
+}
+
+/// Keeps the first entry of each id.
+fn without_repeats<T: Listed>(mut entries: Vec<T>) -> Vec<T> {
+    let mut seen = HashSet::with_capacity(entries.len());
+    let are_first: Vec<_> = entries.iter().map(|it| seen.insert(it.id())).collect();
+    let mut are_first = are_first.into_iter();
+    entries.retain(|_| are_first.next() == Some(true));
+    entries
 }
 
 #[cfg(test)]

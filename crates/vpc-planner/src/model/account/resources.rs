@@ -90,7 +90,7 @@ shapes! {
     Range { cidr_ip: String, description: Option<String> }
     Ipv6Range { cidr_ipv6: String, description: Option<String> }
     Interface {
-        network_interface_id: String, subnet_id: String, description: Option<String>, groups: Vec<GroupRef>,
+        network_interface_id: String, subnet_id: String, description: Option<String>, groups: Box<[GroupRef]>,
         private_ip_address: Option<Ipv4Addr>, private_ip_addresses: Vec<PrivateAddress>, ipv4_prefixes: Vec<Prefix>,
         attachment: Option<InstanceAttachment>, source_dest_check: Option<bool>, tag_set: Tags,
         status: Option<InterfaceStatus>, interface_type: Option<InterfaceType>,
@@ -111,7 +111,10 @@ pub struct Tags(pub Vec<Tag>);
 
 impl From<Option<Vec<Tag>>> for Tags {
     fn from(tags: Option<Vec<Tag>>) -> Self {
-        Self(tags.unwrap_or_default())
+        // Each of tens of thousands of interfaces would keep room for four.
+        let mut tags = tags.unwrap_or_default();
+        tags.shrink_to_fit();
+        Self(tags)
     }
 }
 
