@@ -65,6 +65,8 @@ fn add_rustc_flags(
         cargo
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .env("CARGO_INCREMENTAL", "0");
+        // Only libraries log at the level trace, and their lines are never shown.
+        cargo.args(["--features", "tracing/release_max_level_debug"]);
     }
     // Only the final link depends on these, so no dependency is compiled again for them.
     cargo.arg("--");
@@ -83,6 +85,8 @@ fn add_rustc_flags(
 fn linker_flags(workspace: &Workspace, platform: Platform) -> Result<Vec<&'static str>> {
     // LLD ignores the script.
     let mut flags = vec!["-fuse-ld=bfd", "-Wl,-T,xtask/src/ship/no-unwind-tables.ld"];
+    // This puts the copies of a generic function side by side, where gzip finds them: 4% less.
+    flags.push("-Wl,--sort-section=name");
     // This saves half a MiB of memory. An older glibc would link, and then crash at the start.
     if platform.arch == Arch::Amd64 && platform.glibc_version(workspace)? >= Glibc(2, 36) {
         flags.push("-Wl,-z,pack-relative-relocs");
