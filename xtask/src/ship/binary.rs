@@ -84,9 +84,7 @@ fn add_rustc_flags(
 
 fn linker_flags(workspace: &Workspace, platform: Platform) -> Result<Vec<&'static str>> {
     // LLD ignores the script.
-    let mut flags = vec!["-fuse-ld=bfd", "-Wl,-T,xtask/src/ship/no-unwind-tables.ld"];
-    // This puts the copies of a generic function side by side, where gzip finds them: 4% less.
-    flags.push("-Wl,--sort-section=name");
+    let mut flags = vec!["-fuse-ld=bfd", "-Wl,-T,xtask/src/ship/small.ld"];
     // This saves half a MiB of memory. An older glibc would link, and then crash at the start.
     if platform.arch == Arch::Amd64 && platform.glibc_version(workspace)? >= Glibc(2, 36) {
         flags.push("-Wl,-z,pack-relative-relocs");
