@@ -58,7 +58,7 @@ pub const COMMANDS: &[CommandHelp] = &[
             ("Check with your own credentials", "doctor"),
             (
                 "Check the operator's permissions in Kubernetes",
-                "doctor --as system:serviceaccount:fairlead:ncp-operator",
+                "doctor --as system:serviceaccount:nsx-system-operator:nsx-ncp-operator",
             ),
         ],
     ),

@@ -80,3 +80,16 @@ async fn on_kubernetes_1_17_uninstalling_the_chart_leaves_the_network_running() 
     assert_eq!(world.pods().await?, before);
     Ok(())
 }
+
+#[tokio::test]
+async fn the_example_in_doctors_help_names_the_account_that_is_installed() -> Result<()> {
+    let path = testbed::workspace_root()?
+        .join("manifests/ncp-operator/openshift-install/nsx-ncp-operator-10-serviceaccount.yaml");
+    let account: Value = serde_saphyr::from_str(&std::fs::read_to_string(path)?)?;
+    let name = account["metadata"]["name"].as_str().context("no name")?;
+    assert_has(
+        &binary().output(&["doctor", "--help"]).await?.success()?,
+        &[&format!("--as system:serviceaccount:{INPUTS}:{name}\n")],
+    );
+    Ok(())
+}
