@@ -268,11 +268,23 @@ impl Rollout<'_> {
         next.max(self.options.now.as_second()).to_string()
     }
 
-    /// Whether the pod lacks the default tolerations while no node needs them. They alone are worth no restart.
+    /// Whether the default tolerations are worth a restart of pods that have none.
+    fn needs_default_tolerations(&self) -> bool {
+        // Every node needs the DaemonSets' pods, but NCP serves a new node from wherever it runs.
+        let is_ncp_serving = self.workload == Workload::Ncp
+            && self
+                .objects
+                .get(&self.workload.id())
+                .and_then(|ncp| ncp["status"]["availableReplicas"].as_i64())
+                .is_some_and(|replicas| replicas > 0);
+        self.options.has_node_kept_out && !is_ncp_serving
+    }
+
+    /// Whether the pod lacks the default tolerations and does not need them. They alone are worth no restart.
     fn can_do_without_tolerations(&self, pod: &Value) -> bool {
         self.blueprint.stated_tolerations(self.workload).is_none()
             && items(&pod["tolerations"]).is_empty()
-            && !self.options.has_node_kept_out
+            && !self.needs_default_tolerations()
     }
 
     /// Whether a template is our own, in all that is worth a restart.
@@ -296,7 +308,7 @@ impl Rollout<'_> {
         }
         let is_stated = blueprint.stated_tolerations(self.workload).is_some();
         let needs_defaults =
-            items(&pod["tolerations"]).is_empty() && self.options.has_node_kept_out;
+            items(&pod["tolerations"]).is_empty() && self.needs_default_tolerations();
         if is_stated || needs_defaults {
             pod["tolerations"] = ours["tolerations"].clone();
         }

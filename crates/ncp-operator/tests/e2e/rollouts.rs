@@ -173,6 +173,10 @@ async fn an_upgrade_restarts_no_agent_until_a_node_needs_the_default_tolerations
         .await?;
     world
         .condition("Node", "new", "NetworkUnavailable", "NSXNodeAgentReady")
-        .await
-        .map(drop)
+        .await?;
+    assert_eq!(
+        world.restarted(&operator, &before).await?,
+        [BOOTSTRAP, AGENT]
+    );
+    Ok(())
 }

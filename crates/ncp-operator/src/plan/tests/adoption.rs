@@ -8,7 +8,7 @@ use crate::model::flavour::Flavour;
 use crate::model::id::Kind;
 use crate::model::json::{items, text};
 use crate::model::workload::{INI_KEY, Workload};
-use crate::plan::{proxy, template};
+use crate::plan::{Options, proxy, template};
 use crate::reasons::Reason;
 
 #[test]
@@ -200,5 +200,31 @@ fn an_ncp_that_is_found_bypassing_the_clusters_proxy_goes_on_so() {
         assert_eq!(cluster.settle(), NONE);
         cluster.set_proxy(json!({"httpsProxy": "http://proxy"}));
         assert_eq!(cluster.settle(), [NCP]);
+    }
+}
+
+#[test]
+fn a_joining_node_restarts_ncp_only_if_no_replica_is_available() {
+    for start_from in [
+        FakeCluster::use_foreign_templates,
+        FakeCluster::backdate_records,
+    ] {
+        for (available, expected) in [(1, &[BOOTSTRAP, AGENT][..]), (0, ALL)] {
+            let mut cluster = FakeCluster::installed(Flavour::Ubuntu);
+            start_from(&mut cluster);
+            for workload in Workload::ALL {
+                cluster.pod(workload)["tolerations"] = Value::Null;
+            }
+            assert_eq!(cluster.settle(), NONE);
+            cluster.workload(Workload::Ncp)["status"] = json!({"availableReplicas": available});
+            let options = Options {
+                has_node_kept_out: true,
+                ..Options::default()
+            };
+            let mut changes = cluster.plan_with(options).changes;
+            changes.retain(|change| !change.restarts.is_empty());
+            let restarted: Vec<_> = changes.into_iter().map(|change| change.id.name).collect();
+            assert_eq!(restarted, expected);
+        }
     }
 }
