@@ -167,7 +167,7 @@ fn parse_file<T>(path: &Path, parse: Parser<T>) -> anyhow::Result<T> {
 }
 
 fn parse_bytes<T>(bytes: Vec<u8>, source: &str, parse: Parser<T>) -> anyhow::Result<T> {
-    let parsed = file::decode(bytes).and_then(|text| parse(&text));
+    let parsed = file::decode(&bytes).and_then(|text| parse(&text));
     parsed.with_context(|| format!("cannot use {source}"))
 }
 

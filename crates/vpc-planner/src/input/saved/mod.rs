@@ -27,10 +27,8 @@ pub fn read(folder: &Path) -> Result<Account> {
     let mut outputs = Vec::new();
     for path in json_files(folder)? {
         progress::stage(format_args!("reading {}", path.display()));
-        let text = file::read(&path, MAX_MIB)?;
-        outputs.extend(
-            output::parse(&text).with_context(|| format!("cannot use {}", path.display()))?,
-        );
+        let parsed = file::read_large(&path, MAX_MIB, output::parse)?;
+        outputs.extend(parsed.with_context(|| format!("cannot use {}", path.display()))?);
     }
     progress::stage("examining the saved files");
     Outputs(outputs)
