@@ -8,7 +8,6 @@ use kube::Client;
 use operator_kit::aws::{self, AwsError, Caller};
 use operator_kit::log_as;
 use operator_kit::metrics::Metrics;
-use operator_kit::predecessor::Predecessor;
 use operator_kit::report::{LogLine, Reporter};
 
 use crate::cluster::keepers::Keepers;
@@ -76,7 +75,7 @@ impl Context {
             reporter: reporter(log_as!(service)),
             policy_reporter: reporter(log_as!(policy)),
             scope: Scope::new(&client, flags.namespaces()),
-            takeover: Takeover::new(Predecessor::new(client.clone(), &flags.common)),
+            takeover: Takeover::new(&client, &flags.common),
             keepers: Keepers::default(),
             // Each of several confined operators would see only a part of a policy's fleet.
             policies: Policies::new(&client, flags.namespaces().is_empty()),

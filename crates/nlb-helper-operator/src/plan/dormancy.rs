@@ -1,4 +1,4 @@
-//! Holds back dormant annotations: those that had no effect under 3scale's operator.
+//! Holds back dormant annotations: those that were not in force under 3scale's operator.
 //!
 //! The load balancer works without them, so a takeover must not wake them. They are recorded when we
 //! first meet a Service that was there before us, and wait until they are edited or approved.
@@ -27,24 +27,30 @@ const VALUES_READ_UPSTREAM: [&str; 12] = [
     "1", "t", "T", "true", "True", "TRUE", "0", "f", "F", "false", "False", "FALSE",
 ];
 
-/// Returns the annotations that 3scale's operator would have skipped or misread, each with its text.
-pub fn ignored_by_upstream(service: &Service) -> BTreeMap<String, String> {
-    let mut ignored = BTreeMap::new();
+/// Returns the annotations that wait unless they prove to be in force, each with its text.
+pub fn possibly_dormant(service: &Service) -> BTreeMap<String, String> {
+    let mut dormant = BTreeMap::new();
     // A Service without a load balancer has no traffic that a change could break.
     if service.hostname.is_none() {
-        return ignored;
+        return dormant;
     }
-    let load_balancer_type = service.annotations.get(&format!("{OWNER_PREFIX}type"));
-    let was_served = load_balancer_type.is_some_and(|text| text == "nlb");
     for (name, text) in &service.annotations {
-        let was_read = was_served
-            && NAMES_READ_UPSTREAM.contains(&name.as_str())
-            && VALUES_READ_UPSTREAM.contains(&text.as_str());
-        if upstream_attribute(name).is_some() && !was_read {
-            ignored.insert(name.clone(), text.clone());
+        // 3scale's operator repaired no drift, and the backends expect the proxy protocol that they get now.
+        if let Some(attribute) = upstream_attribute(name)
+            && (attribute == Attribute::ProxyProtocol || !was_read_upstream(service, name, text))
+        {
+            dormant.insert(name.clone(), text.clone());
         }
     }
-    ignored
+    dormant
+}
+
+/// Whether 3scale's operator understood this annotation.
+pub fn was_read_upstream(service: &Service, name: &str, text: &str) -> bool {
+    let load_balancer_type = service.annotations.get(&format!("{OWNER_PREFIX}type"));
+    load_balancer_type.is_some_and(|text| text == "nlb")
+        && NAMES_READ_UPSTREAM.contains(&name)
+        && VALUES_READ_UPSTREAM.contains(&text)
 }
 
 pub struct Dormancy<'a> {
@@ -77,7 +83,7 @@ impl<'a> Dormancy<'a> {
                 draft.goals.insert(attribute, Goal::Freeze);
             } else {
                 let objection = Objection::new(
-                    "the annotation had no effect under 3scale's operator, so it waits",
+                    "the annotation was not in force under 3scale's operator, so it waits",
                     format!(
                         "edit or remove it, or annotate the Service with {APPROVE_DORMANT}=true"
                     ),
@@ -134,32 +140,34 @@ mod tests {
             ("3/targetgroups-deregisration-delay", "30"),
             ("3/targetgroups-deregistration-delay", "30"),
         ]);
-        assert_eq!(ignored_by_upstream(&service).len(), 2);
+        assert_eq!(possibly_dormant(&service).len(), 2);
     }
 
     #[test]
-    fn only_what_the_predecessor_read_is_awake() {
+    fn only_what_the_predecessor_read_is_awake_and_never_proxy_protocol() {
         const PROXY: &str = "3/enable-targetgroups-proxy-protocol";
+        const STICK: &str = "3/enable-targetgroups-stickness";
         for (load_balancer_type, name, text, is_dormant) in [
-            ("nlb", PROXY, "true", false),
-            ("nlb", PROXY, "T", false),
-            ("nlb", "3/enable-targetgroups-stickness", "0", false),
+            ("nlb", PROXY, "true", true),
+            ("nlb", STICK, "true", false),
+            ("nlb", STICK, "T", false),
+            ("nlb", STICK, "0", false),
             (
                 "nlb",
                 "f/target-group-attributes",
                 "stickiness.enabled=yes",
                 false,
             ),
-            ("nlb", PROXY, "yes", true),
-            ("nlb", PROXY, "true ", true),
-            ("nlb", PROXY, "tRuE", true),
-            ("nlb", "3/Enable-Targetgroups-Proxy-Protocol", "true", true),
+            ("nlb", STICK, "yes", true),
+            ("nlb", STICK, "true ", true),
+            ("nlb", STICK, "tRuE", true),
+            ("nlb", "3/Enable-Targetgroups-Stickness", "true", true),
             ("nlb", "3/enable-targetgroups-stickiness", "true", true),
             ("nlb", "3/targetgroups-deregisration-delay", "1", true),
-            ("external", PROXY, "true", true),
+            ("external", STICK, "true", true),
         ] {
             let service = service(&[("~type", load_balancer_type), (name, text)]);
-            let ignored = ignored_by_upstream(&service);
+            let ignored = possibly_dormant(&service);
             assert_eq!(
                 !ignored.is_empty(),
                 is_dormant,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::dormancy::was_read_upstream;
 use crate::model::attribute::{Attribute, Kind};
 use crate::model::layers::Layers;
 use crate::model::load_balancer::Arn;
@@ -34,14 +35,16 @@ impl Intent {
         unset: UnsetSettings,
         record: &Record,
     ) -> Self {
+        let mut dormant = record.dormant.iter();
+        let has_ignored = dormant.any(|(name, text)| !was_read_upstream(service, name, text));
         Self {
             wanted,
             owner,
             service: service.clone(),
             enforced: enforced_by(owner, service),
             stated: stated_values(service),
-            // A dormant annotation must not act through the defaults that it brings along.
-            sets_defaults: unset == UnsetSettings::Default && record.dormant.is_empty(),
+            // An annotation that 3scale's operator ignored must not act through the defaults that it brings along.
+            sets_defaults: unset == UnsetSettings::Default && !has_ignored,
             notes: record.notes.clone(),
         }
     }

@@ -37,7 +37,7 @@ mod traffic;
 pub use self::change::{Cause, Change, Write, shown};
 pub use self::compliance::{Comparison, can_have, compare, is_compared, yields};
 use self::dormancy::Dormancy;
-pub use self::dormancy::ignored_by_upstream;
+pub use self::dormancy::possibly_dormant;
 use self::draft::Draft;
 pub use self::hazards::has_hazard;
 use self::holds::Holds;

@@ -272,12 +272,12 @@ async fn update_dormant(
         && !memory.binding.is_stored()
         && !service.key.is_gateway()
     {
-        let ignored = match inherited {
-            Inherited::AsListed(listed) => plan::ignored_by_upstream(listed),
-            Inherited::AsFirstRead => plan::ignored_by_upstream(service),
+        let dormant = match inherited {
+            Inherited::AsListed(listed) => plan::possibly_dormant(listed),
+            Inherited::AsFirstRead => plan::possibly_dormant(service),
         };
-        if !ignored.is_empty() && context.takeover.has_predecessor().await? {
-            memory.binding.record.dormant = ignored;
+        if !dormant.is_empty() && context.takeover.has_predecessor().await? {
+            memory.binding.record.dormant = dormant;
         }
     }
     memory.inherited = None;

@@ -276,6 +276,85 @@ async fn a_service_that_the_predecessor_skipped_waits_even_if_that_is_deleted_to
     Ok(())
 }
 
+/// Creates a Service that says "yes" to proxy protocol, and a Lease with this holder but no Deployment.
+async fn after_lease_of(holder: &str) -> Result<(World, Nlb)> {
+    // An administrator's `plan` would find this Lease from any test on the shared control plane.
+    let mut world = World::bare(Cluster::start().await?, Cloud::simulator().await?).await?;
+    let chart = world.chart(json!({"watchNamespaces": [world.namespace]}));
+    let kubeconfig = chart.grant().await?;
+    world.operator = world.operator.env("KUBECONFIG", kubeconfig);
+    let lease = json!({
+        "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+        "metadata": {"name": LEASE},
+        "spec": {"holderIdentity": holder, "leaseDurationSeconds": 1, "renewTime": "2024-01-01T00:00:00.000000Z"},
+    });
+    let lease = lease.to_string();
+    world.cluster.apply(&world.namespace, &lease).await?;
+    let nlb = world.create(world.web(&[(PROXY, "yes")])).await?;
+    Ok((world, nlb))
+}
+
+#[tokio::test]
+async fn the_lease_of_a_deleted_predecessor_keeps_annotations_dormant() -> Result<()> {
+    let (world, _) = after_lease_of("manager-5d-x7_0b6f6c1e-8a53-4c0e-9d2b-3f1a7c9e4d10").await?;
+    let kubeconfig = world.cluster.admin_kubeconfig();
+    let administrator = world.operator.clone().env("KUBECONFIG", kubeconfig);
+    let plan = administrator.output(&["plan"]).await?.stdout;
+    assert!(plan.contains("changes: 0, blocked: 1"), "{plan}");
+
+    let electing = world.operator.clone().args(&["--leader-elect"]);
+    let _operator = electing.start().await?;
+    world.becomes("DormantAnnotation").await?;
+    assert!(world.cloud.writes().is_empty());
+
+    let later = Blueprint::new(&world.namespace, "later").annotations(&ALL_FOUR);
+    world.gets_all_four(&world.create(later).await?).await
+}
+
+#[tokio::test]
+async fn a_lease_of_our_own_is_no_predecessor() -> Result<()> {
+    let (world, nlb) = after_lease_of("nlb-helper-operator-5d-x7_00c0ffee00c0ffee").await?;
+    let _operator = world.start().await?;
+    world
+        .gets(nlb.target_group(80)?, &[(PROXY_PROTOCOL, "true")])
+        .await
+}
+
+#[tokio::test]
+async fn proxy_protocol_that_was_changed_by_hand_outlives_the_takeover() -> Result<()> {
+    for (annotated, by_hand) in [("true", "false"), ("false", "true")] {
+        let world = after_predecessor(0).await?;
+        let nlb = world.create(world.web(&[(PROXY, annotated)])).await?;
+        let group = nlb.target_group(80)?;
+        world.set_by_hand(group, PROXY_PROTOCOL, by_hand).await?;
+        let operator = world.start().await?;
+        world.warns("DormantAnnotation", &[PROXY, APPROVE]).await?;
+        world.is_idle(&operator).await?;
+        world.has(group, &[(PROXY_PROTOCOL, by_hand)]).await?;
+
+        world.annotate(&[(APPROVE, "true")]).await?;
+        world.gets(group, &[(PROXY_PROTOCOL, annotated)]).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn proxy_protocol_that_is_in_force_at_the_takeover_is_repaired_afterwards() -> Result<()> {
+    let world = after_predecessor(0).await?;
+    let nlb = world.create(world.web(&[(PROXY, "true")])).await?;
+    let group = nlb.target_group(80)?;
+    world.set_by_hand(group, PROXY_PROTOCOL, "true").await?;
+    world.set_by_hand(group, DELAY_SECONDS, "60").await?;
+    let defaulting = ["plan", "--unset-settings=default"];
+    let plan = world.operator.output(&defaulting).await?.stdout;
+    assert!(plan.contains("changes: 1, blocked: 0"), "{plan}");
+
+    let _operator = world.start().await?;
+    world.becomes("Converged").await?;
+    world.set_by_hand(group, PROXY_PROTOCOL, "false").await?;
+    world.gets(group, &[(PROXY_PROTOCOL, "true")]).await
+}
+
 /// Services everywhere; Events and Leases in its own namespace only.
 const THREESCALE_RBAC: &str = "
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: manager}}
