@@ -10,7 +10,7 @@ use operator_kit::finding::Problem;
 use crate::cluster::scope::Scope;
 use crate::cluster::services;
 use crate::context::Context;
-use crate::elb::{Elb, inventory};
+use crate::elb::{Elb, Pace, inventory};
 use crate::model::attribute::Kind;
 use crate::model::load_balancer::{LoadBalancer, region_in};
 use crate::model::resource::Resource;
@@ -77,7 +77,7 @@ async fn check_hostnames(elb: &Elb, hostnames: &BTreeSet<String>, diagnosis: &mu
         }
     }
     let mut missing = hostnames.iter().map(String::as_str).collect();
-    let found = match elb.load_balancers(&missing, None).await {
+    let found = match elb.load_balancers(&missing, None, Pace::Routine).await {
         Ok(found) => found,
         Err(error) => return diagnosis.problem(LOAD_BALANCERS, Finding::from(error)),
     };

@@ -66,12 +66,15 @@ fn to_policy(object: Value) -> Result<Policy> {
     );
     let wire: WirePolicy = serde_path_to_error::deserialize(without_nulls(object))
         .map_err(|error| anyhow!("NlbPolicy {name}: {error}"))?;
-    if let Some(field) = wire.spec.unknown_fields.keys().next() {
-        bail!("NlbPolicy {name}: spec has no field {}", quoted(field));
+    let policy = wire.to_policy();
+    if policy.has_unknown_field
+        && let Some(finding) = policy.findings.first()
+    {
+        bail!("NlbPolicy {name}: {finding}");
     }
     Ok(Policy {
         approval: Approval::NotAsked,
-        ..wire.to_policy()
+        ..policy
     })
 }
 

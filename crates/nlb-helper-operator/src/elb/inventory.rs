@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use operator_kit::aws::AwsError;
 
 use super::Elb;
-use super::listings::TAG_BATCH;
+use super::listings::{Pace, TAG_BATCH};
 use crate::model::load_balancer::{Arn, LoadBalancer, Nlb, Tags};
 
 /// The load balancers that have each hostname. A hostname without an entry needs a [`look_up`].
@@ -25,14 +25,14 @@ pub async fn list(
     if hostnames.is_empty() {
         return Ok(inventory);
     }
-    let load_balancers = elb.load_balancers(hostnames, None).await?;
+    let load_balancers = elb.load_balancers(hostnames, None, Pace::Routine).await?;
     if load_balancers.is_empty() {
         return Ok(inventory);
     }
     let (whole, bare): (Vec<_>, Vec<_>) = load_balancers
         .into_iter()
         .partition(|load_balancer| with_groups.contains(&load_balancer.hostname));
-    let mut nlbs = with_target_groups(elb, whole).await?;
+    let mut nlbs = with_target_groups(elb, whole, Pace::Routine).await?;
     nlbs.extend(bare.into_iter().map(|load_balancer| Nlb {
         load_balancer,
         tags: Tags::new(),
@@ -57,7 +57,7 @@ pub async fn list(
 
 /// Returns every Network Load Balancer of the region, with its target groups and all tags.
 pub async fn list_all(elb: &Elb) -> Result<Vec<Nlb>, AwsError> {
-    let nlbs = with_target_groups(elb, elb.all_load_balancers().await?).await?;
+    let nlbs = with_target_groups(elb, elb.all_load_balancers().await?, Pace::Routine).await?;
     let mut tags = available_tags(elb, &nlbs).await;
     let mut all = Vec::new();
     for nlb in nlbs {
@@ -100,10 +100,12 @@ pub async fn look_up(elb: &Elb, hostname: &str) -> Result<Vec<Nlb>, AwsError> {
     let hostnames = BTreeSet::from([hostname]);
     let mut found = Vec::new();
     if let Some(name) = name_in(hostname) {
-        found = elb.load_balancers(&hostnames, Some(name)).await?;
+        found = elb
+            .load_balancers(&hostnames, Some(name), Pace::Urgent)
+            .await?;
     }
     if found.is_empty() {
-        found = elb.load_balancers(&hostnames, None).await?;
+        found = elb.load_balancers(&hostnames, None, Pace::Urgent).await?;
     }
     complete(elb, found, BTreeMap::new()).await
 }
@@ -133,7 +135,7 @@ pub async fn complete(
     load_balancers: Vec<LoadBalancer>,
     mut tags: BTreeMap<Arn, Tags>,
 ) -> Result<Vec<Nlb>, AwsError> {
-    let nlbs = with_target_groups(elb, load_balancers).await?;
+    let nlbs = with_target_groups(elb, load_balancers, Pace::Urgent).await?;
     for batch in batches_without_tags(&nlbs, &tags) {
         tags.extend(elb.tags(&batch).await?);
     }
@@ -144,11 +146,12 @@ pub async fn complete(
 async fn with_target_groups(
     elb: &Elb,
     load_balancers: Vec<LoadBalancer>,
+    pace: Pace,
 ) -> Result<Vec<Nlb>, AwsError> {
     if load_balancers.is_empty() {
         return Ok(Vec::new());
     }
-    let mut target_groups = elb.target_groups(&arns(&load_balancers)).await?;
+    let mut target_groups = elb.target_groups(&arns(&load_balancers), pace).await?;
     let nlb = |load_balancer: LoadBalancer| Nlb {
         tags: Tags::new(),
         target_groups: target_groups.remove(&load_balancer.arn).unwrap_or_default(),

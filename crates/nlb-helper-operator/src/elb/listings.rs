@@ -18,21 +18,11 @@ const TAG_PAGE_SIZE: i32 = 100;
 pub const TAG_BATCH: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Pace {
+pub enum Pace {
     /// One Service's pass waits for the listing.
     Urgent,
-    /// It serves a sweep or an audit.
+    /// It serves a sweep or a command.
     Routine,
-}
-
-impl Pace {
-    fn of_listing_for(load_balancers: usize) -> Self {
-        if load_balancers > 1 {
-            Self::Routine
-        } else {
-            Self::Urgent
-        }
-    }
 }
 
 impl Elb {
@@ -49,13 +39,13 @@ impl Elb {
         &self,
         hostnames: &BTreeSet<&str>,
         name: Option<&str>,
+        pace: Pace,
     ) -> Result<Vec<LoadBalancer>> {
         let page_size = if hostnames.len() > FLEET_PAGE_SIZE as usize {
             FLEET_PAGE_SIZE
         } else {
             PAGE_SIZE
         };
-        let pace = Pace::of_listing_for(hostnames.len());
         self.load_balancers_where(name, page_size, pace, |hostname| {
             hostnames.contains(hostname)
         })
@@ -167,6 +157,7 @@ impl Elb {
     pub async fn target_groups(
         &self,
         load_balancers: &BTreeSet<&Arn>,
+        pace: Pace,
     ) -> Result<BTreeMap<Arn, Vec<TargetGroup>>> {
         const ACTION: &str = DESCRIBE_TARGET_GROUPS;
         let mut request = self.client.describe_target_groups().page_size(PAGE_SIZE);
@@ -176,7 +167,6 @@ impl Elb {
         {
             request = request.load_balancer_arn(only);
         }
-        let pace = Pace::of_listing_for(load_balancers.len());
         let mut found = BTreeMap::<Arn, Vec<TargetGroup>>::new();
         pages(ACTION, async |marker| {
             self.before_page(pace, &marker).await;

@@ -11,6 +11,7 @@ use aws_sdk_resourcegroupstagging as tagging;
 use operator_kit::aws::{AwsError, Caller, RefuseTruncatedReplies, SdkConfig};
 use operator_kit::rate_limit::RateLimit;
 
+pub use self::listings::Pace;
 pub use self::locate::Location;
 
 // These are the IAM actions that more than one module names.
