@@ -23,11 +23,11 @@ pub fn cluster_vpcs(client: &Client) -> cluster::Source<ClusterVpc> {
 }
 
 /// Reads who holds the addresses of the spec's VPC.
-pub async fn usage(ec2: &Ec2, spec: &Spec) -> Result<Usage> {
+pub async fn usage(ec2: &Ec2, spec: &Spec, depth: Depth) -> Result<Usage> {
     let AddressListings {
         account,
         unasked_subnets,
-    } = ec2.observe_addresses(spec).await?;
+    } = ec2.observe_addresses(spec, depth).await?;
     let vpc = lookup::vpc_of(spec, &account)?.context("choose a VPC with --vpc-id")?;
     let mut usage = crate::usage::of(vpc, &account, Timestamp::now())?;
     if unasked_subnets > 0 {
@@ -38,10 +38,11 @@ pub async fn usage(ec2: &Ec2, spec: &Spec) -> Result<Usage> {
     Ok(usage)
 }
 
+/// Reads every subnet's reservations, because a gauge has no note that could say what it leaves out.
 pub async fn usage_by_id(ec2: &Ec2, vpc: &str) -> Result<Usage> {
     let mut spec = Spec::new(None, &Request::default(), Extras::default())?;
     spec.source = Source::Within(vpc.to_owned());
-    usage(ec2, &spec).await
+    usage(ec2, &spec, Depth::Everything).await
 }
 
 /// Looks at the network of one spec, in one region.
@@ -71,12 +72,16 @@ impl Observer<'_> {
 
     pub async fn observe_to(&self, depth: Depth) -> Result<Observation> {
         let account = self.ec2.observe(self.spec, depth).await?;
-        Observation::new(self.spec, account).map_err(|error| self.with_denial(error))
+        self.plan(account)
     }
 
     /// Adds what the checks need to an account that was read only for the planner.
     pub async fn complete(&self, account: &Account) -> Result<Observation> {
         let account = self.ec2.complete(self.spec, account).await?;
+        self.plan(account)
+    }
+
+    pub fn plan(&self, account: Account) -> Result<Observation> {
         Observation::new(self.spec, account).map_err(|error| self.with_denial(error))
     }
 

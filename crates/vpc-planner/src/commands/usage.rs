@@ -7,6 +7,7 @@ use operator_kit::cli::{self, Exit};
 use operator_kit::text::first_of;
 
 use super::SavedArgs;
+use crate::ec2::Depth;
 use crate::flags::Flags;
 use crate::input::saved;
 use crate::model::account::Account;
@@ -58,7 +59,10 @@ pub async fn run(flags: &Flags, args: &UsageArgs) -> Result<Exit> {
     let spec = Spec::new(None, &request, Extras::default())?;
     let usage = match &args.saved.from_dir {
         Some(folder) => of_saved(&spec, &saved::read(folder)?)?,
-        None => observe::usage(&flags.ec2(spec.region.as_deref()).await, &spec).await?,
+        None => {
+            let ec2 = flags.ec2(spec.region.as_deref()).await;
+            observe::usage(&ec2, &spec, Depth::Capacity).await?
+        }
     };
     cli::print(&match args.output {
         Format::Table => usage.table(),

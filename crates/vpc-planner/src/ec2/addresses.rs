@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::read::{MAX_RESERVATION_CALLS, Read, any_of, list, with_retries};
+use super::read::{Depth, MAX_RESERVATION_CALLS, Read, any_of, list, with_retries};
 use super::{Ec2, convert};
 use crate::model::account::{Account, Subnet};
 use crate::model::spec::Spec;
@@ -16,11 +16,11 @@ pub struct AddressListings {
 
 impl Ec2 {
     /// A spec that means no VPC, or a wrong one, is the caller's to refuse.
-    pub async fn observe_addresses(&self, spec: &Spec) -> Read<AddressListings> {
-        with_retries(async || self.read_addresses(spec).await).await
+    pub async fn observe_addresses(&self, spec: &Spec, depth: Depth) -> Read<AddressListings> {
+        with_retries(async || self.read_addresses(spec, depth).await).await
     }
 
-    async fn read_addresses(&self, spec: &Spec) -> Read<AddressListings> {
+    async fn read_addresses(&self, spec: &Spec, depth: Depth) -> Read<AddressListings> {
         let mut account = Account::empty(Some(self.region.clone()));
         account.vpcs = list! { self, "ec2:DescribeVpcs", describe_vpcs, vpcs, convert::vpc, 1000 }?;
         let Ok(Some(vpc)) = lookup::vpc_of(spec, &account) else {
@@ -41,7 +41,7 @@ impl Ec2 {
             subnets, convert::subnet, 1000, filters(any_of("vpc-id", &vpcs))
         }?;
         self.read_interfaces(&vpcs, &mut account).await?;
-        let asked = subnets_to_ask(&account);
+        let asked = subnets_to_ask(&account, depth);
         let unasked_subnets = account.subnets.len() - asked.len();
         account.reservations = self.reservations_of(&asked).await?;
         Ok(AddressListings {
@@ -51,8 +51,9 @@ impl Ec2 {
     }
 }
 
-/// Reservations cost a call for each subnet. Of many subnets, only those are asked whose count the interfaces do not explain.
-fn subnets_to_ask(account: &Account) -> Vec<&String> {
+/// Reservations cost a call for each subnet. Short of [`Depth::Everything`], only those of many subnets are asked whose
+/// count the interfaces do not explain.
+fn subnets_to_ask(account: &Account, depth: Depth) -> Vec<&String> {
     let mut listed: HashMap<&str, i64> = HashMap::new();
     for interface in account.interfaces.iter().flatten() {
         *listed.entry(&interface.subnet_id).or_default() += i64::from(interface.address_count());
@@ -62,10 +63,10 @@ fn subnets_to_ask(account: &Account) -> Vec<&String> {
         let held = listed.get(subnet.subnet_id.as_str()).copied().unwrap_or(0);
         subnet.available_ip_address_count == Some(usable - held)
     };
-    let are_few = account.subnets.len() <= MAX_RESERVATION_CALLS;
+    let asks_all = depth == Depth::Everything || account.subnets.len() <= MAX_RESERVATION_CALLS;
     let asked = account
         .subnets
         .iter()
-        .filter(|it| are_few || !is_explained(it));
+        .filter(|it| asks_all || !is_explained(it));
     asked.map(|it| &it.subnet_id).collect()
 }

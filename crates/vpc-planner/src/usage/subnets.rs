@@ -34,7 +34,9 @@ impl Need {
     fn how_to_use(self) -> &'static str {
         match self {
             Self::Nodes => "Nodes start there once a nodegroup or a node class selects it.",
-            Self::DiscoveredPods => "The VPC CNI finds it by its tag, from version 1.18.",
+            Self::DiscoveredPods => {
+                "The VPC CNI finds it by its tag, from version 1.18, and uses it at once. So tag it last, once security groups and network ACLs admit its range."
+            }
             Self::CustomPods => {
                 "These nodes seem to use custom networking, which ignores the tag: name the subnet in the zone's ENIConfig, and replace the nodes."
             }
@@ -59,11 +61,11 @@ pub fn remedies(vpc: &Vpc, account: &Account, tenants: &[Tenants<'_>]) -> Vec<Re
         .collect()
 }
 
+/// The zones that need a subnet, each with the id of a subnet that is short there.
+type Zones<'a> = BTreeMap<&'a str, &'a str>;
+
 /// Returns the zones of each need. It is met where another subnet with room serves the same cluster in the same way.
-fn unmet_needs<'a>(
-    account: &Account,
-    tenants: &[Tenants<'a>],
-) -> BTreeMap<Need, BTreeSet<&'a str>> {
+fn unmet_needs<'a>(account: &Account, tenants: &[Tenants<'a>]) -> BTreeMap<Need, Zones<'a>> {
     let (short, mut roomy): (Vec<_>, Vec<_>) = tenants.iter().partition(|it| it.subnet.is_short());
     roomy.retain(|it| {
         short
@@ -80,12 +82,12 @@ fn unmet_needs<'a>(
             discovering_zones.insert(zone);
         }
     }
-    let mut unmet: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    let mut unmet: BTreeMap<_, Zones<'a>> = BTreeMap::new();
     for here in short {
         let zone = here.subnet.zone.as_str();
         for (cluster, need) in needs_of(here, discovering_zones.contains(zone)) {
             if !met.contains(&(zone, (cluster, need))) {
-                unmet.entry(need).or_default().insert(zone);
+                unmet.entry(need).or_default().insert(zone, &here.subnet.id);
             }
         }
     }
@@ -116,9 +118,9 @@ struct Space<'a> {
 }
 
 impl Space<'_> {
-    fn add_subnets(&mut self, need: Need, zones: &BTreeSet<&str>) -> Remedy {
+    fn add_subnets(&mut self, need: Need, zones: &Zones<'_>) -> Remedy {
         let mut caution = format!(
-            "This adds room instead of freeing it. Give each subnet its zone's route table. {}",
+            "This adds room instead of freeing it. Replace each NEW_SUBNET_… with the id that create-subnet prints. {}",
             need.how_to_use()
         );
         let mut commands = Vec::new();
@@ -134,11 +136,11 @@ impl Space<'_> {
                 caution += " The VPC needs another block first: choose a range that no connected network uses, and then run usage again.";
             }
         }
-        for (zone, range) in zones.iter().zip(ranges.unwrap_or_default()) {
-            commands.push(self.create(need, zone, range));
+        for ((zone, short), range) in zones.iter().zip(ranges.unwrap_or_default()) {
+            commands.extend(self.create(need, zone, short, range));
             self.taken.push(range);
         }
-        let zones = Vec::from_iter(zones.iter().copied()).join(", ");
+        let zones = Vec::from_iter(zones.keys().copied()).join(", ");
         Remedy {
             action: format!("Add a subnet for {} in {zones}", need.subject()),
             addresses: 0,
@@ -191,14 +193,29 @@ impl Space<'_> {
         self.account.command(&words)
     }
 
-    fn create(&self, need: Need, zone: &str, range: Ipv4Net) -> String {
+    /// The new subnet gets the routes of the `short` one. A running CNI uses it as soon as it has the tag, so that comes last.
+    fn create(&self, need: Need, zone: &str, short: &str, range: Ipv4Net) -> Vec<String> {
+        let account = self.account;
         let range = range.to_string();
-        let tag = format!("ResourceType=subnet,Tags=[{{Key={},Value=1}}]", tags::CNI);
+        let new = format!("NEW_SUBNET_{zone}");
+        let table = account
+            .subnet(short)
+            .and_then(|it| account.table_of(it).ok());
+        let table = table.map_or("ROUTE_TABLE_ID", |it| &it.route_table_id);
         let mut words = vec!["create-subnet", "--vpc-id", &self.vpc.vpc_id];
         words.extend(["--availability-zone", zone, "--cidr-block", &range]);
+        let route = [
+            "associate-route-table",
+            "--subnet-id",
+            &new,
+            "--route-table-id",
+            table,
+        ];
+        let mut commands = vec![account.command(&words), account.command(&route)];
         if matches!(need, Need::DiscoveredPods | Need::CustomPods) {
-            words.extend(["--tag-specifications", &tag]);
+            let tag = format!("Key={},Value=1", tags::CNI);
+            commands.push(account.command(&["create-tags", "--resources", &new, "--tags", &tag]));
         }
-        self.account.command(&words)
+        commands
     }
 }

@@ -3,6 +3,7 @@
 use testbed::{Cluster, Reader, assert_has, eventually_eq};
 
 use crate::controlled;
+use crate::sketch::Sketch;
 use crate::world::*;
 
 /// Each holder of the first subnet, as `addresses kind name`.
@@ -202,4 +203,49 @@ async fn the_manual_finds_a_leak_watches_the_vpc_and_plans_for_a_pool() -> Resul
     let printed = reader.follow("docs/vpc-planner/pools.md").await?;
     assert_has(&printed, &["250 of 250", "15000 in all"]);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_new_subnet_for_pods_gets_its_routes_before_its_tag() -> Result<()> {
+    let mut sketch = Sketch::standard()?;
+    sketch.item("Subnets", "subnet-a")["AvailableIpAddressCount"] = json!(5);
+    let addresses = ["10.0.0.9", "10.0.0.10"].map(|it| json!({"PrivateIpAddress": it}));
+    let node = json!({
+        "NetworkInterfaceId": "eni-1", "SubnetId": "subnet-a", "PrivateIpAddress": "10.0.0.9", "PrivateIpAddresses": addresses,
+        "Attachment": {"InstanceId": "i-1", "DeviceIndex": 0},
+        "TagSet": [{"Key": "node.k8s.amazonaws.com/instance_id", "Value": "i-1"}],
+    });
+    sketch.add("NetworkInterfaces", node);
+    let expected = [
+        "create-subnet --vpc-id vpc-1 --availability-zone eu-west-1a --cidr-block 10.0.32.0/19",
+        "associate-route-table --subnet-id NEW_SUBNET_eu-west-1a --route-table-id rtb-private",
+        "create-tags --resources NEW_SUBNET_eu-west-1a --tags 'Key=kubernetes.io/role/cni,Value=1'",
+    ];
+    assert_eq!(
+        sketch.report("usage", 0).await?["remedies"][0]["commands"],
+        json!(expected.map(|it| format!("aws ec2 {it} --region eu-west-1")))
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_gauges_leave_out_an_explicit_reservation_among_many_subnets() -> Result<()> {
+    let world = World::new().await?;
+    let (vpc, subnets) = world.their_vpc().await?;
+    for number in 2..17 {
+        let line = format!(
+            "CreateSubnet VpcId={vpc} CidrBlock=10.0.{number}.0/24 AvailabilityZone=eu-west-1a"
+        );
+        world.ec2(&line, "subnetId").await?;
+    }
+    let reserve = format!(
+        "CreateSubnetCidrReservation SubnetId={} Cidr=10.0.0.64/26 ReservationType=explicit",
+        subnets[0]
+    );
+    world.ec2(&reserve, "subnetCidrReservationId").await?;
+    world.allow("iam-policy-read-only.json")?;
+    let (_cluster, operator) = controlled::cluster(&world, "1s").await?;
+    let running = operator.args(&["run", "--watch-vpc", &vpc]).start().await?;
+    let free = async || running.metric("fairlead_subnet_free_addresses").await;
+    eventually_eq("the free addresses", 17.0 * 251.0 - 64.0, free).await
 }
