@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use aws_credential_types::provider::ProvideCredentials;
-use aws_credential_types::provider::error::CredentialsError;
 use clap::Args;
-use operator_kit::aws::{self, AwsError, AwsErrorKind};
+use operator_kit::aws::{AwsError, AwsErrorKind};
 use operator_kit::cli::{self, Exit};
 
 use super::{Format, NetworkArgs, SavedArgs, exit_of_document};
-use crate::ec2::FALLBACK_REGION;
+use crate::ec2::{Depth, has_no_settings};
 use crate::flags::Flags;
 use crate::input::{Input, prices, saved};
 use crate::model::account::Account;
@@ -49,15 +47,20 @@ pub async fn run(flags: &Flags, plan_args: &PlanArgs) -> Result<Exit> {
     let args = &plan_args.args;
     let input = args.input.read()?;
     let prices = prices::read(plan_args.prices.as_deref())?;
-    let observation = match &plan_args.saved.from_dir {
-        Some(folder) => Observation::new(&input.spec, saved::read(folder)?),
-        None => observe(flags, &input, args.output).await,
-    };
-    let mut observation = input.locate(observation)?;
-    if args.output.is_code() && input.spec.name.is_none() {
-        observation = under_default_name(&input.spec, observation)?;
+    let mut spec = input.spec.clone();
+    if args.output.is_code() && spec.name.is_none() {
+        let name = spec.cluster.name.as_deref().unwrap_or(DEFAULT_NAME);
+        spec.name = Some(name.to_owned());
     }
-    let Observation { account, plan } = observation;
+    let observation = match &plan_args.saved.from_dir {
+        Some(folder) => {
+            let account = saved::read(folder)?;
+            check_default_name(&input, &spec, &account)?;
+            Observation::new(&spec, account)
+        }
+        None => observe(flags, &input, &spec, args.output).await,
+    };
+    let Observation { account, plan } = input.locate(observation)?;
     let mut summary = summarize(&account, &plan);
     summary.checks.sort_by_key(|it| it.status);
     summary.cost = Some(pricing::cost(&prices, &account, &plan)?);
@@ -68,45 +71,50 @@ pub async fn run(flags: &Flags, plan_args: &PlanArgs) -> Result<Exit> {
     if args.output.is_document() {
         return Ok(exit_of_document(&summary, &plan.spec));
     }
-    let is_clean = summary.changes.is_empty() && summary.failures().next().is_none();
+    let is_clean = summary.changes.is_empty() && summary.blocking(&plan.spec).next().is_none();
     Ok(if is_clean { Exit::Clean } else { Exit::Pending })
 }
 
-fn under_default_name(spec: &Spec, unnamed: Observation) -> Result<Observation> {
-    let name = spec.cluster.name.as_deref().unwrap_or(DEFAULT_NAME);
-    ensure!(
-        lookup::home_of(name, &unnamed.account).is_none(),
-        "an export without --name is named {name}, and that network exists; give --name"
-    );
-    let named = Spec {
-        name: Some(name.to_owned()),
-        ..spec.clone()
-    };
-    let mut observation = Observation::new(&named, unnamed.account)?;
-    observation.plan.notes = unnamed.plan.notes;
-    Ok(observation)
+/// A network that has the default name may be someone else's, so an export does not take it over.
+fn check_default_name(input: &Input, spec: &Spec, account: &Account) -> Result<()> {
+    if let (None, Some(name)) = (&input.spec.name, &spec.name) {
+        ensure!(
+            lookup::home_of(name, account).is_none(),
+            "an export without --name is named {name}, and that network exists; give --name"
+        );
+    }
+    Ok(())
 }
 
 /// A new VPC whose zones are named needs AWS only to learn whether a network of its name exists, and which ranges are in use.
-async fn observe(flags: &Flags, input: &Input, format: Format) -> Result<Observation> {
-    let spec = &input.spec;
+async fn observe(flags: &Flags, input: &Input, spec: &Spec, format: Format) -> Result<Observation> {
     let is_named = spec.name.is_some();
     let works_offline = spec.source == Source::Dedicated && spec.states_regular_zones;
     if works_offline && !is_named && !spec.chooses_range {
         return offline(spec);
     }
     let may_fall_back = works_offline && (format.is_code() || input.file.is_some() || !is_named);
-    let error = match flags.observer(spec).await.observe().await {
+    let observer = flags.observer(spec).await;
+    let error = match observer.ec2.observe(spec, Depth::Capacity).await {
+        Ok(account) => {
+            check_default_name(input, spec, &account)?;
+            return observer.plan(account);
+        }
         Err(error) if may_fall_back && is_without_aws(&error) => error,
-        result => return result,
+        Err(error) => return Err(error.into()),
     };
     // A pipeline that exports again during an outage would replace the network that it has.
     let is_applied = format.is_code() || format == Format::Eksctl;
-    if is_applied && is_named && !has_no_credentials(spec).await {
-        return Err(error.context("the export has to know whether the network exists"));
+    if is_applied && !has_no_settings(&error) {
+        let need = if is_named {
+            "the export has to know whether the network exists"
+        } else {
+            "the export has to know which ranges are in use"
+        };
+        return Err(anyhow::Error::new(error).context(need));
     }
     let mut assumptions = Vec::new();
-    if is_named || format.is_code() {
+    if is_named {
         assumptions.push("this takes the network not to exist yet");
     }
     if spec.chooses_range {
@@ -124,23 +132,10 @@ async fn observe(flags: &Flags, input: &Input, format: Format) -> Result<Observa
     Ok(observation)
 }
 
-/// Credentials that have expired, or whose source fails, count as credentials.
-async fn has_no_credentials(spec: &Spec) -> bool {
-    let config = aws::config(spec.region.clone(), FALLBACK_REGION).await;
-    let Some(provider) = config.credentials_provider() else {
-        return true;
-    };
+fn is_without_aws(error: &AwsError) -> bool {
     matches!(
-        provider.provide_credentials().await,
-        Err(CredentialsError::CredentialsNotLoaded(_))
-    )
-}
-
-fn is_without_aws(error: &anyhow::Error) -> bool {
-    let kind = error.downcast_ref::<AwsError>().map(|it| it.kind);
-    matches!(
-        kind,
-        Some(AwsErrorKind::Credentials | AwsErrorKind::Unavailable)
+        error.kind,
+        AwsErrorKind::Credentials | AwsErrorKind::Unavailable
     )
 }
 

@@ -4,6 +4,7 @@ mod addresses;
 mod convert;
 mod create;
 mod read;
+mod settings;
 mod write;
 
 use std::cell::RefCell;
@@ -15,6 +16,7 @@ use operator_kit::aws::{AwsError, Caller, RefuseTruncatedReplies, SdkConfig};
 
 pub use self::addresses::AddressListings;
 pub use self::read::Depth;
+pub use self::settings::has_no_settings;
 pub use self::write::Writes;
 
 /// eksctl's.

@@ -185,3 +185,77 @@ async fn a_named_export_takes_the_network_to_be_new_only_without_any_credentials
     let unreadable = binary().env("AWS_KEYS_DIR", scratch.path());
     is_refused(&unreadable, &lines[0], "whether the network exists").await
 }
+
+#[tokio::test]
+async fn an_export_without_a_name_asks_whether_its_default_name_is_taken() -> Result<()> {
+    let plan = "plan --region eu-west-1 --zones a,b,c";
+    let module = export(&binary(), &format!("{plan} -o terraform")).await?;
+    assert_has(&module, &["The network eks ", "not to exist yet"]);
+
+    let world = World::new().await?;
+    world.ok("create vpc --name eks --zones a,b").await?;
+    for flags in ["-o terraform", "--vpc-cidr 10.0.0.0/16 -o cloudformation"] {
+        let line = format!("{plan} {flags}");
+        is_refused(&world.planner, &line, "named eks, and that network exists").await?;
+    }
+    let line = format!("{plan} --cluster shop -o terraform");
+    assert_has(
+        &export(&world.planner, &line).await?,
+        &["The network shop "],
+    );
+    world.cloud.inject("DescribeVpcs", Fault::Outage);
+    is_refused(&world.planner, &line, "whether the network exists").await
+}
+
+#[tokio::test]
+async fn settings_that_yield_no_credentials_stop_an_export() -> Result<()> {
+    let plan = "plan --region eu-west-1 --zones a,b";
+    let line = format!("{plan} --name shop -o terraform");
+    let home = Scratch::new()?;
+    std::fs::create_dir(home.path().join(".aws"))?;
+    let config = home.path().join(".aws/config");
+    std::fs::write(config, "[profile work]\nregion = eu-west-1\n")?;
+    let missing = home.path().join("missing");
+    for planner in [
+        binary().env("AWS_PROFILE", "absent"),
+        binary().env("AWS_ACCESS_KEY_ID", "dummy"),
+        binary().env("AWS_SECRET_ACCESS_KEY", ""),
+        binary().env("AWS_WEB_IDENTITY_TOKEN_FILE", &missing),
+        binary().env("AWS_SHARED_CREDENTIALS_FILE", &missing),
+        binary().env("HOME", home.path()),
+    ] {
+        is_refused(&planner, &line, "whether the network exists").await?;
+    }
+    let auto = format!("{plan} --vpc-cidr auto -o eksctl");
+    let planner = binary().env("AWS_PROFILE", "absent");
+    is_refused(&planner, &auto, "which ranges are in use").await?;
+
+    let hidden = binary()
+        .env("HOME", home.path())
+        .env("AWS_CONFIG_FILE", "/dev/null");
+    assert_has(&export(&hidden, &line).await?, &["not to exist yet"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_template_tags_for_the_cni_only_subnets_that_exist_or_are_in_a_new_vpc() -> Result<()> {
+    let world = World::new().await?;
+    let network = "--name n --pod-cidr 100.64.0.0/16 --zones";
+    let tagged = async |zones: &str| {
+        let line = format!("plan {network} {zones} -o cloudformation");
+        let template = export(&world.planner, &line).await?;
+        anyhow::Ok(template.matches(r#"Key: "kubernetes.io/role/cni""#).count())
+    };
+    assert_eq!(tagged("a,b,c").await?, 3);
+    world.ok("create vpc --name n --zones a,b,c").await?;
+    assert_eq!(tagged("a,b,c").await?, 0);
+
+    // This leaves the network as the stack of that template would.
+    let created = world.ok(&format!("create vpc {network} a,b,c")).await?;
+    for subnet in column(&created["subnets"], "id") {
+        let untag = format!("DeleteTags ResourceId.1={subnet} Tag.1.Key=kubernetes.io/role/cni");
+        world.ec2(&untag, "return").await?;
+    }
+    assert_eq!(tagged("a,b,c").await?, 3);
+    Ok(())
+}

@@ -319,13 +319,11 @@ async fn terraform_tags_for_the_cni_last_and_keeps_an_attachments_options() -> R
 }
 
 #[tokio::test]
-async fn a_template_warns_of_the_cni_and_has_an_attachment_that_can_grow() -> Result<()> {
+async fn a_template_defers_the_cnis_tag_and_has_an_attachment_that_can_grow() -> Result<()> {
     let text = exported("cloudformation").await?;
-    testbed::assert_has(
-        &text,
-        &["# A running CNI may use", "kubernetes.io/role/cni"],
-    );
+    testbed::assert_has(&text, &["export again and update it"]);
     let template: Value = serde_saphyr::from_str(&text)?;
+    assert!(!template.to_string().contains("role/cni"), "{text}");
     let attachment = &template["Resources"]["TransitAttachmentTgw1"];
     assert_eq!(attachment["Type"], "AWS::EC2::TransitGatewayAttachment");
     assert_eq!(

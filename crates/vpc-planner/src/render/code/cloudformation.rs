@@ -96,18 +96,11 @@ pub(super) fn write(export: &Export<'_>) -> Result<String> {
     if !export.existing.is_empty() {
         heading += "\n# The network exists already. Update its stack, or import it: a new stack would create it a second time.";
     }
-    if offers_new_subnets_to_cni(export) {
-        heading += "\n# A running CNI may use the pods' subnets before their routes and rules exist, because CloudFormation tags them at once.\
-            \n# Set ENABLE_SUBNET_DISCOVERY=false in the VPC's clusters until the stack is complete.";
+    if export.resources.iter().any(|it| stack.defers_cni_tag(it)) {
+        heading += "\n# The new subnets for pods lack the tag kubernetes.io/role/cni, so that no running CNI uses them before their routes and rules exist.\
+            \n# Once the stack is complete, export again and update it. That adds the tag.";
     }
     Ok(format!("{heading}\n\n{yaml}"))
-}
-
-fn offers_new_subnets_to_cni(export: &Export<'_>) -> bool {
-    let is_offered =
-        |it: &Resource<'_>| it.r#type() == Type::Subnet && it.tags.get(tags::CNI).is_some();
-    let mut new = export.resources.iter().filter(|it| !export.exists(it));
-    export.vpc != NEW_VPC && new.any(is_offered)
 }
 
 fn check_expressible(resource: &Resource<'_>) -> Result<()> {
@@ -175,6 +168,13 @@ struct Stack<'a> {
 }
 
 impl Stack<'_> {
+    /// A running CNI uses a subnet as soon as it has the tag, and CloudFormation cannot make a tag wait for the routes.
+    fn defers_cni_tag(&self, resource: &Resource<'_>) -> bool {
+        let is_for_pods =
+            resource.r#type() == Type::Subnet && resource.tags.get(tags::POD_CIDR).is_some();
+        is_for_pods && self.export.vpc != NEW_VPC && !self.export.exists(resource)
+    }
+
     /// Refers to a resource of ours, and gives the id of any other.
     fn id(&self, id: &str) -> Value {
         match self.export.find(id) {
@@ -213,7 +213,9 @@ impl Stack<'_> {
         if resource.r#type().lies_in_vpc() && resource.r#type() != Type::InternetGateway {
             settings["VpcId"] = self.id(self.export.vpc);
         }
-        let tags = resource.tags.0.iter().map(|tag| Tag {
+        let is_deferred = |key: &str| key == tags::CNI && self.defers_cni_tag(resource);
+        let written = resource.tags.0.iter().filter(|tag| !is_deferred(&tag.key));
+        let tags = written.map(|tag| Tag {
             key: DoubleQuoted(&tag.key),
             value: DoubleQuoted(&tag.value),
         });
