@@ -32,8 +32,25 @@ pub fn capacity(case: &Case<'_>) -> Outcome {
 }
 
 fn of_group(case: &Case<'_>, group: &GroupFit<'_>) -> Option<CheckResult> {
+    // Whatever cannot be read, each node takes an address, and no more fit than the VPC has.
+    let each = group.cost.as_ref().map_or(1, NodeCost::addresses);
+    let least_need = u64::from(group.wanted) * u64::from(each);
+    let vpc = case.account.vpc(case.vpc);
+    let size = vpc.map_or(u64::MAX, |it| it.blocks().into_iter().map(cidr::size).sum());
     let mut found = match (&group.cost, &group.fit) {
         (Err(CostError::Impossible { message, fix }), _) => result(Fail, case.vpc, message, fix),
+        (Err(_), _) | (_, Err(_)) if least_need > size => {
+            let message = format!(
+                "{} nodes take at least {least_need} addresses, and the whole VPC has {size}",
+                group.wanted
+            );
+            result(
+                Fail,
+                case.vpc,
+                message,
+                "plan for fewer nodes, or add CIDR blocks and subnets",
+            )
+        }
         (Err(CostError::UnknownType(why)), _) if group.group.pool.is_some() => {
             let fix = "check the pool's requirements, or judge it by similar types that are known";
             result(Unknown, case.vpc, why, fix)

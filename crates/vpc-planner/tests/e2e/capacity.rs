@@ -383,3 +383,22 @@ async fn beside_tagged_subnets_the_untagged_are_for_something_else() -> Result<(
     assert_eq!(svg.matches("<title>fails capacity").count(), 2);
     Ok(())
 }
+
+#[tokio::test]
+async fn more_nodes_than_the_vpc_has_addresses_fail_whatever_is_unknown() -> Result<()> {
+    let mut sketch = Sketch::standard()?;
+    sketch.files["NetworkInterfaces"] = Value::Null;
+    for unknown in ["--instance-type z9.large", "--prefix-delegation"] {
+        let flags = format!("--node-private-networking {unknown} --nodes");
+        let few = sketch.passes(&format!("{flags} 2")).await?;
+        assert!(says(&few, "unknown", "capacity", ""), "{few}");
+        sketch
+            .fails(
+                &format!("{flags} 100000"),
+                "capacity",
+                "the whole VPC has 65536",
+            )
+            .await?;
+    }
+    Ok(())
+}
