@@ -46,7 +46,8 @@ pub enum Outcome {
 
 /// What a pass has done about the network.
 enum Work {
-    Converged(Box<Summary>),
+    /// The finding is the first failed check that the spec does not ignore.
+    Converged(Box<Summary>, Option<Finding>),
     Deleted,
     /// A dry run has only planned these changes.
     Planned(Vec<Change>),
@@ -161,7 +162,11 @@ impl Reconciler<'_> {
 
         let mut summary = summarize(&created.observation.account, &created.observation.plan);
         summary.checks.retain(|it| it.status != CheckStatus::Pass);
-        Ok(Work::Converged(Box::new(summary)))
+        let failure = summary
+            .blocking(observer.spec)
+            .next()
+            .map(findings::of_check);
+        Ok(Work::Converged(Box::new(summary), failure))
     }
 
     async fn delete(&self, resource: &ClusterVpc, observer: &Observer<'_>) -> Result<Work> {
@@ -202,10 +207,7 @@ impl Reconciler<'_> {
                 self.reporter.dry_run(&resource, reported, &changes, &[]);
                 return Ok(Outcome::Ready);
             }
-            Work::Converged(summary) => {
-                let failure = summary.failures().next().map(findings::of_check);
-                (Some(*summary), failure)
-            }
+            Work::Converged(summary, failure) => (Some(*summary), failure),
             Work::Halted(finding) => (None, Some(finding)),
         };
         if self.flags.common.dry_run {

@@ -122,14 +122,17 @@ impl Chain {
         let mut problems = Vec::new();
         for result in &summary.checks {
             let problem = Problem::from(findings::of_check(result));
+            let is_ignored = observation.plan.spec.ignored_checks.contains(&result.check);
             match result.status {
-                CheckStatus::Fail => problems.push((CHECKS, problem)),
-                CheckStatus::Warn | CheckStatus::Unknown => {
-                    problems.push((CHECKS, problem.harmless()))
-                }
                 CheckStatus::Pass => {}
+                CheckStatus::Fail if !is_ignored => problems.push((CHECKS, problem)),
+                _ => problems.push((CHECKS, problem.harmless())),
             }
         }
+        let checks = match summary.failures().next() {
+            Some(_) => "only ignored ones fail",
+            None => "none fails",
+        };
         let subnets = summary.subnets.len();
         Self {
             ec2: summary.region.map(|region| format!("answers in {region}")),
@@ -137,7 +140,7 @@ impl Chain {
                 .vpc
                 .id
                 .map(|id| format!("{id}, with {subnets} subnets")),
-            checks: Some("none fails".to_owned()),
+            checks: Some(checks.to_owned()),
             problems,
             changes: observation.plan.changes,
         }

@@ -138,3 +138,28 @@ async fn a_crd_that_drops_status_fields_causes_no_further_writes() -> Result<()>
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn an_ignored_check_is_listed_and_leaves_the_resource_ready() -> Result<()> {
+    let world = World::new().await?;
+    let (cluster, operator) = cluster(&world, "1s").await?;
+    let running = start(&operator).await?;
+    let shop = witness(&cluster, &operator, &running);
+    let too_many = example().replace("nodes: 100", "nodes: 5000");
+    let ignoring = format!("{too_many}  ignoreChecks: [capacity]\n");
+
+    cluster.apply("", &ignoring).await?;
+    cluster
+        .is_judged(&shop.annotated, "shop", "Current", "Healthy")
+        .await?;
+    let status = shop.annotated.get("shop").await?.data["status"].take();
+    assert!(findings(&status, "fail")[0].starts_with("capacity "));
+    let (code, explained) = operator.report(&["explain", "shop"]).await?;
+    assert_eq!(code, 0, "{explained}");
+    let scratch = Scratch::new()?;
+    let file = scratch.write("shop.yaml", &ignoring)?;
+    world.ok(&format!("plan -f {}", file.display())).await?;
+
+    cluster.apply("", &too_many).await?;
+    shop.fails("ChecksFailed").await.map(drop)
+}
