@@ -42,7 +42,7 @@ pub struct Request {
     #[arg(long, help_heading = WHICH)]
     pub tag_subnets: bool,
 
-    /// The zones for new subnets, each given by its name, id or letter. The default is the region's first three.
+    /// The zones for new subnets, each given by its name, id or letter. The default is the first three that offer EKS and the instance types, or two in us-east-1.
     #[arg(long, value_name = "ZONES", help_heading = NEW_SUBNETS)]
     pub zones: Vec<String>,
     /// Create one NAT gateway, one in each zone, or none. A new network gets Single by default.
