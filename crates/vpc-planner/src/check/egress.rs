@@ -21,9 +21,8 @@ pub fn egress(case: &Case<'_>) -> Outcome {
                 .tracer
                 .trace(&sender.host, &Destination::Internet, HTTPS);
             // With endpoints for all that they need, the nodes join anyway, so a closed internet only warns.
-            if fault.is_none() {
-                fault = senders.judge(&path, sender.subnet(), Warn, &who, "the internet");
-            }
+            let closed = senders.judge(&path, sender.subnet(), Warn, &who, "the internet");
+            fault = fault.into_iter().chain(closed).min_by_key(|it| it.status);
             results.extend(distant_nat(case, sender, &path));
         } else if case.spec.is_fully_private
             && let Some(fault) = &mut fault

@@ -211,6 +211,7 @@ pub fn endpoint(it: sdk::VpcEndpoint) -> Endpoint {
             private_dns_only_for_inbound_resolver_endpoint: it
                 .private_dns_only_for_inbound_resolver_endpoint,
         }),
+        policy_document: it.policy_document,
         network_interface_ids: it.network_interface_ids.unwrap_or_default(),
         groups: each(it.groups, |it| group_ref(it.group_id)),
     }

@@ -195,6 +195,10 @@ impl<'a> Tracer<'a> {
                 "its subnets are not listed",
             ))
         });
+        if path.verdict != Verdict::Blocked && endpoint.has_restrictive_policy() {
+            path.hops.push(Hop::of_policy(id));
+            path = path.doubted();
+        }
         path.endpoint = Some(id.clone());
         path
     }
@@ -285,6 +289,13 @@ impl Hop {
 
     fn unread(kind: HopKind, resource: &str, why: &str) -> Self {
         Self::unknown(kind, resource, why).with_fix("allow that call, or save its output too")
+    }
+
+    /// A policy judges a request's principal, action and resource, none of which a connection has.
+    fn of_policy(endpoint: &str) -> Self {
+        let rule = "its policy does not allow every request";
+        Self::unknown(HopKind::Endpoint, endpoint, rule)
+            .with_fix("make sure that its policy allows the sender's requests")
     }
 
     fn blocked(kind: HopKind, resource: &str, rule: impl Into<String>) -> Self {

@@ -381,3 +381,54 @@ async fn no_fix_exposes_other_subnets() -> Result<()> {
         .await
         .map(drop)
 }
+
+#[tokio::test]
+async fn an_endpoint_is_open_only_if_its_policy_allows_everything() -> Result<()> {
+    let mut sketch = Sketch::standard()?;
+    sketch.endpoint(
+        "sts",
+        https_from("IpRanges", json!({"CidrIp": "10.0.0.0/16"})),
+    );
+    let gateway = json!({"VpcEndpointId": "vpce-s3", "VpcId": VPC, "State": "available", "VpcEndpointType": "Gateway",
+        "ServiceName": "com.amazonaws.eu-west-1.s3", "RouteTableIds": [PRIVATE]});
+    sketch.add("VpcEndpoints", gateway);
+    let default = json!({"Effect": "Allow", "Principal": "*", "Action": "*", "Resource": "*"});
+    let with = |key: &str, value: Value| {
+        let mut statement = default.clone();
+        statement[key] = value;
+        statement
+    };
+    for (statements, is_open) in [
+        (json!([default]), true),
+        (with("Principal", json!({"AWS": ["*"]})), true),
+        (json!([default, with("Effect", json!("Deny"))]), false),
+        (with("Principal", json!({"AWS": "123456789012"})), false),
+        (with("Action", json!(["s3:GetObject"])), false),
+        (with("Resource", json!("arn:aws:s3:::shop/*")), false),
+        (
+            with(
+                "Condition",
+                json!({"StringEquals": {"aws:PrincipalOrgID": "o-1"}}),
+            ),
+            false,
+        ),
+        (json!([]), false),
+    ] {
+        let policy = json!({"Statement": statements}).to_string();
+        for service in ["s3", "sts"] {
+            let id = format!("vpce-{service}");
+            sketch.item("VpcEndpoints", &id)["PolicyDocument"] = json!(policy);
+            let doubt = format!("unknown at {id}: its policy does not allow every request");
+            let expected = if is_open { "open" } else { &doubt };
+            assert_eq!(
+                sketch.trace("subnet-b", service).await?,
+                expected,
+                "{policy}"
+            );
+        }
+    }
+    let checked = sketch.passes("").await?;
+    assert!(says(&checked, "unknown", "egress", "vpce-s3"));
+    assert!(says(&checked, "unknown", "endpoints", "vpce-sts"));
+    Ok(())
+}

@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::{Ipv4Net, Ipv6Net};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::interface_use::{InterfaceStatus, InterfaceType};
 use crate::model::tags::{self, Role};
@@ -74,6 +75,7 @@ shapes! {
         vpc_endpoint_id: String, vpc_id: String, service_name: String, vpc_endpoint_type: String, state: String, tags: Tags,
         private_dns_enabled: bool, route_table_ids: Vec<String>, subnet_ids: Vec<String>,
         network_interface_ids: Vec<String>, groups: Vec<GroupRef>, dns_options: Option<DnsOptions>,
+        policy_document: Option<String>,
     }
     DnsOptions { private_dns_only_for_inbound_resolver_endpoint: Option<bool> }
     GroupRef { group_id: String, description: Option<String> }
@@ -367,6 +369,26 @@ impl Endpoint {
             && !self.is_gateway()
             && self.private_dns_enabled
             && is_inbound_only != Some(true)
+    }
+
+    /// Whether its policy may deny a request. The default policy allows everything, and so does having none.
+    pub fn has_restrictive_policy(&self) -> bool {
+        let Some(text) = self.policy_document.as_deref().filter(|it| !it.is_empty()) else {
+            return false;
+        };
+        let policy: Value = serde_json::from_str(text).unwrap_or_default();
+        let statements = match &policy["Statement"] {
+            Value::Array(several) => several,
+            one => std::slice::from_ref(one),
+        };
+        let is_any = |value: &Value| value == "*" || value[0] == "*";
+        let covers_all = |it: &Value| {
+            (is_any(&it["Principal"]) || is_any(&it["Principal"]["AWS"]))
+                && is_any(&it["Action"])
+                && is_any(&it["Resource"])
+                && it["Condition"].is_null()
+        };
+        statements.iter().any(|it| it["Effect"] != "Allow") || !statements.iter().any(covers_all)
     }
 
     pub fn is_firewall(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Goal, Step, Walk};
-use crate::model::account::{Route, RouteTable, TargetKind};
+use crate::model::account::{Endpoint, Route, RouteTable, TargetKind};
 use crate::model::cidr::{self, INTERNET};
 use crate::trace::acl::Ports;
 use crate::trace::{Groups, Hop, HopKind, Host, Verdict};
@@ -60,17 +60,25 @@ impl<'a> Walk<'_, 'a> {
         }
     }
 
-    pub(super) fn gateway_endpoint(&self, table: &RouteTable, service: &str) -> Option<&'a str> {
+    pub(super) fn gateway_endpoint(
+        &self,
+        table: &RouteTable,
+        service: &str,
+    ) -> Option<&'a Endpoint> {
         let mut serving = self
             .tracer
             .endpoints()
             .filter(|it| it.serves(service) && it.is_gateway());
-        let found = serving.find(|it| it.route_table_ids.contains(&table.route_table_id))?;
-        Some(&found.vpc_endpoint_id)
+        serving.find(|it| it.route_table_ids.contains(&table.route_table_id))
     }
 
     /// The service keeps its public addresses, so the ACL has to allow those.
-    pub(super) fn through_gateway_endpoint(&mut self, table: &RouteTable, endpoint: &str) -> Step {
+    pub(super) fn through_gateway_endpoint(
+        &mut self,
+        table: &RouteTable,
+        endpoint: &Endpoint,
+    ) -> Step {
+        let id = &endpoint.vpc_endpoint_id;
         self.leave(INTERNET);
         if self.tracer.lists_public_ranges(self.here()) {
             let crossings = self
@@ -89,11 +97,14 @@ impl<'a> Walk<'_, 'a> {
         self.pass(Hop::open(
             HopKind::Route,
             &table.route_table_id,
-            format!("the service's ranges lead to {endpoint}"),
+            format!("the service's ranges lead to {id}"),
         ));
+        if endpoint.has_restrictive_policy() {
+            return self.stop(Hop::of_policy(id));
+        }
         self.stop(Hop::open(
             HopKind::Endpoint,
-            endpoint,
+            id,
             "it is the service's gateway",
         ))
     }
