@@ -97,6 +97,12 @@ pub fn whole_config(objects: &Objects) -> Config {
     }
 }
 
+/// Whether NCP has been given a login for NSX. The record still tells when its files are gone.
+pub fn has_login(objects: &Objects) -> bool {
+    record(objects, Workload::Ncp).is_some_and(|record| record.has_login)
+        || whole_config(objects).has_login()
+}
+
 /// Returns the exceptions of all running pods.
 pub fn exceptions(objects: &Objects, flavour: Flavour) -> Exceptions {
     let mut exceptions = Exceptions::new();

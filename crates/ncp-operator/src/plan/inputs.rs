@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::record::Placement;
 use super::{applied, copies};
 use crate::crd::{AgentPods, NcpPods, Spec};
-use crate::model::config::{self, Config, Keys, Network, Sources};
+use crate::model::config::{self, Config, Keys, MissingSecret, Network, Sources};
 use crate::model::flavour::{Flavour, SET_FLAVOUR};
 use crate::model::id::{Id, NAMESPACE, Objects};
 use crate::model::json::pod_spec;
@@ -94,6 +94,7 @@ impl Reader<'_> {
             flavour: self.flavour,
             network,
             running: &applied::whole_config(objects),
+            had_login: applied::has_login(objects),
             exceptions: &applied::exceptions(objects, self.flavour),
         });
         for secret in draft.missing_secrets {
@@ -195,16 +196,22 @@ fn parse_spec(id: &Id, install: &Value) -> Result<Spec, Finding> {
     Ok(spec)
 }
 
-fn missing_secret(site: &Site, secret: &str) -> Finding {
+fn missing_secret(site: &Site, secret: MissingSecret) -> Finding {
+    let name = secret.name;
+    let fix = if secret.holds_only_login {
+        "create it again, since it holds NCP's only login to NSX".to_owned()
+    } else {
+        format!(
+            "create it again, or to do without it run: kubectl -n {NAMESPACE} delete secret {name}"
+        )
+    };
     Finding::new(
         Reason::MissingSecret,
         format!(
             "{} is missing or empty, so NCP keeps what it last held",
-            site.secret(secret)
+            site.secret(name)
         ),
-        format!(
-            "create it again, or to do without it run: kubectl -n {NAMESPACE} delete secret {secret}"
-        ),
+        fix,
     )
 }
 

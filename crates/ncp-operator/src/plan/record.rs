@@ -45,6 +45,9 @@ pub struct Record {
     /// On OpenShift, NCP's record says whether it gets the cluster's Proxy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follows_proxy: Option<bool>,
+    /// NCP's record says whether it has a login for NSX, since the Secret that holds the login may be deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_login: bool,
 }
 
 /// What we know of a pod template that we found.

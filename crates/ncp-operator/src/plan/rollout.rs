@@ -142,9 +142,13 @@ impl Rollout<'_> {
             exceptions: record::exceptions_in(config, self.workload, self.blueprint.flavour),
             bootstrap: None,
             follows_proxy: None,
+            has_login: false,
         };
         match self.workload {
-            Workload::Ncp => record.follows_proxy = self.follows_proxy,
+            Workload::Ncp => {
+                record.follows_proxy = self.follows_proxy;
+                record.has_login = config.has_login();
+            }
             Workload::Agent => {
                 record.bootstrap = Some(record::settings_digest(config, Workload::Bootstrap))
             }

@@ -140,3 +140,38 @@ async fn a_certificate_is_warned_about_before_its_end_and_kept_while_its_secret_
     assert_eq!(expiry().await?, 0.0);
     Ok(())
 }
+
+#[tokio::test]
+async fn deleting_the_only_login_and_its_copy_restarts_nothing() -> Result<()> {
+    let pair = Certificate::self_signed()?;
+    let world = World::new("ubuntu").await?;
+    world.configure("nsx_api_password =").await?;
+    world.set_install(json!({})).await?;
+    let operator = world.operator.start().await?;
+    world.says("Ready", "Converged").await?;
+    for login in [
+        json!({"password": "test-only"}),
+        json!({"tls.crt": pair.pem(), "tls.key": pair.key_pem}),
+    ] {
+        let before = world.pods().await?;
+        let cluster = &world.cluster;
+        cluster.store_secret(INPUTS, "nsx-secret", login).await?;
+        assert_eq!(world.restarted(&operator, &before).await?, [NCP]);
+
+        let before = world.pods().await?;
+        cluster
+            .kubectl_line("-n nsx-system-operator delete secret nsx-secret")
+            .await?;
+        let message = world.is_degraded("MissingSecret", &["only login"]).await?;
+        assert!(!message.contains("delete"), "{message}");
+        cluster
+            .kubectl_line("-n nsx-system delete secret nsx-secret")
+            .await?;
+        world
+            .is_degraded("InvalidOperatorConfig", &["no login"])
+            .await?;
+        operator.sweeps(1).await?;
+        assert_eq!(world.pods().await?, before);
+    }
+    Ok(())
+}

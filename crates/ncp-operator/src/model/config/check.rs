@@ -15,6 +15,8 @@ pub struct Sources<'a> {
     pub network: Option<&'a Network>,
     /// What the workloads have been given so far.
     pub running: &'a Config,
+    /// Whether NCP has had a login for NSX. `running` lacks it if our copy of the Secret was deleted.
+    pub had_login: bool,
     /// The exceptions that their pods run with.
     pub exceptions: &'a Exceptions,
 }
@@ -27,6 +29,7 @@ pub fn check(sources: Sources<'_>) -> Draft {
         flavour,
         network,
         running,
+        had_login,
         exceptions,
     } = sources;
     let parsed = Ini::parse(text, Dialect::Handwritten);
@@ -42,7 +45,7 @@ pub fn check(sources: Sources<'_>) -> Draft {
     if let Some(network) = network {
         draft.errors.extend(network.errors());
     }
-    credentials::gather(&mut draft, running);
+    credentials::gather(&mut draft, running, had_login);
     defaults::drop_unused(&mut draft);
     validation::normalise(&mut draft.config.ini, exceptions);
     defaults::fill_in(&mut draft, flavour, network, exceptions);

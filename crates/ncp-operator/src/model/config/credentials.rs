@@ -2,14 +2,14 @@
 
 use operator_kit::text::one_line;
 
-use super::draft::Draft;
+use super::draft::{Draft, MissingSecret};
 use super::keys::from_base64;
 use super::{Config, certificates};
 use crate::model::ini::escaped;
 use crate::model::options::{CREDENTIALS, NSX_SECRET, PASSWORD, PASSWORD_KEY, SECRETS};
 
 /// Gathers and checks the credentials, and tells NCP where they are. `running` is what NCP has so far.
-pub fn gather(draft: &mut Draft, running: &Config) {
+pub fn gather(draft: &mut Draft, running: &Config, had_login: bool) {
     take_early_options(draft);
     keep_missing_secrets(draft, running);
     for credential in CREDENTIALS {
@@ -34,7 +34,7 @@ pub fn gather(draft: &mut Draft, running: &Config) {
             );
         }
     }
-    if running.has_login() && !draft.config.has_login() && draft.errors.is_empty() {
+    if had_login && !draft.config.has_login() && draft.errors.is_empty() {
         draft.refuse(
             "NCP would be left with no login to NSX",
             format!("put a certificate or a {PASSWORD_KEY} into Secret {NSX_SECRET}"),
@@ -72,12 +72,17 @@ fn keep_missing_secrets(draft: &mut Draft, running: &Config) {
         if draft.config.keys.has_secret(secret) || !running.keys.has_secret(secret) {
             continue;
         }
+        let holds_only_login =
+            secret == NSX_SECRET && running.has_login() && !draft.config.has_login();
         for (name, key, bytes) in running.keys.iter() {
             if name == secret {
                 draft.config.keys.insert(name, key, bytes.to_vec());
             }
         }
-        draft.missing_secrets.push(secret);
+        draft.missing_secrets.push(MissingSecret {
+            name: secret,
+            holds_only_login,
+        });
     }
 }
 

@@ -11,7 +11,13 @@ pub struct Draft {
     pub errors: Vec<Finding>,
     pub warnings: Vec<Finding>,
     /// The Secrets that are gone or empty. `config` has what they last held.
-    pub missing_secrets: Vec<&'static str>,
+    pub missing_secrets: Vec<MissingSecret>,
+}
+
+pub struct MissingSecret {
+    pub name: &'static str,
+    /// NCP cannot do without this Secret, since it has no other login for NSX.
+    pub holds_only_login: bool,
 }
 
 impl Draft {

@@ -18,6 +18,7 @@ mod validation;
 use std::collections::BTreeMap;
 
 pub use self::check::{Sources, check, exceptions_of};
+pub use self::draft::MissingSecret;
 pub use self::keys::{Keys, secret_value};
 pub use self::network::Network;
 pub use self::proxy::Proxy;
@@ -59,7 +60,7 @@ impl Config {
     }
 
     /// Whether NCP has a client certificate or a password for NSX.
-    fn has_login(&self) -> bool {
+    pub fn has_login(&self) -> bool {
         self.keys.has(NSX_SECRET, "tls.crt") || self.ini.get(PASSWORD).is_some()
     }
 
