@@ -14,6 +14,7 @@ use super::input_file::{self, InputFormatFlag};
 use super::snapshot::Snapshot;
 use crate::flags::Flags;
 use crate::model::id::Objects;
+use crate::model::json::entries;
 use crate::model::observed::Observed;
 use crate::plan::{Change, Plan, availability};
 
@@ -88,13 +89,16 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> Result<Exit> {
     Ok(preview.findings.exit(preview.changes.len()))
 }
 
-/// Replaces objects with those of the user's file. Like a real edit, it keeps their metadata and status.
+/// Replaces objects with those of the user's file. Like a real edit, it keeps their status and adds to their annotations.
 fn apply_edit(observed: &mut Observed, edit: &Objects) {
-    for (id, edited) in edit {
-        let mut edited = edited.clone();
+    for (id, in_file) in edit {
+        let mut edited = in_file.clone();
         if let Some(live) = observed.objects.get(id) {
             edited["metadata"] = live["metadata"].clone();
             edited["status"] = live["status"].clone();
+            for (name, value) in entries(&in_file["metadata"]["annotations"]) {
+                edited["metadata"]["annotations"][name] = value.clone();
+            }
         }
         observed.objects.insert(id.clone(), edited);
     }

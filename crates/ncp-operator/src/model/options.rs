@@ -4,6 +4,7 @@
 
 pub const CLUSTER: &str = "coe.cluster";
 pub const IP_BLOCKS: &str = "nsx_v3.container_ip_blocks";
+pub const NO_SNAT_IP_BLOCKS: &str = "nsx_v3.no_snat_ip_blocks";
 pub const MANAGERS: &str = "nsx_v3.nsx_api_managers";
 pub const MTU: &str = "nsx_node_agent.mtu";
 pub const PASSWORD: &str = "nsx_v3.nsx_api_password";

@@ -1,6 +1,6 @@
 //! Works out what the running pods were started with, from the workloads' records and the files that they mount.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::copies;
 use super::record::{self, Placement, Record, is_earlier, stamp_of};
@@ -101,6 +101,16 @@ pub fn whole_config(objects: &Objects) -> Config {
 pub fn has_login(objects: &Objects) -> bool {
     record(objects, Workload::Ncp).is_some_and(|record| record.has_login)
         || whole_config(objects).has_login()
+}
+
+/// Returns the pod networks that NCP runs with. The records of earlier releases have none, so then its file tells.
+pub fn pod_networks(objects: &Objects) -> BTreeSet<String> {
+    match record(objects, Workload::Ncp) {
+        Some(record) if !record.pod_networks.is_empty() => record.pod_networks,
+        _ => started_with(objects, Workload::Ncp)
+            .unwrap_or_default()
+            .pod_networks(),
+    }
 }
 
 /// Returns the exceptions of all running pods.

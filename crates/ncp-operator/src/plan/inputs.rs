@@ -5,14 +5,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::record::Placement;
-use super::{applied, copies};
+use super::{applied, copies, networks};
 use crate::crd::{AgentPods, NcpPods, Spec};
 use crate::model::config::{self, Config, Keys, MissingSecret, Network, Sources};
 use crate::model::flavour::{Flavour, SET_FLAVOUR};
 use crate::model::id::{Id, NAMESPACE, Objects};
 use crate::model::json::pod_spec;
 use crate::model::nsx_settings;
-use crate::model::options::IP_BLOCKS;
 use crate::model::site::Site;
 use crate::model::workload::{INI_KEY, Workload};
 use crate::reasons::{Finding, Reason, doubtful_config, invalid_config};
@@ -103,6 +102,11 @@ impl Reader<'_> {
         draft
             .errors
             .extend(changed_immutable_options(objects, &draft.config));
+        // A broken file or a missing Network would look like a removal.
+        let lacks_network = self.flavour.is_openshift() && network.is_none();
+        if draft.errors.is_empty() && !lacks_network {
+            draft.errors = networks::errors(self.site, objects, &draft.config);
+        }
         let is_valid = draft.errors.is_empty();
         self.findings.extend(draft.errors);
         self.findings.extend(draft.warnings);
@@ -111,7 +115,7 @@ impl Reader<'_> {
         }
         self.findings.extend(nsx_settings::warning(&draft.config));
         self.findings
-            .extend(removed_networks(objects, &draft.config));
+            .extend(networks::warnings(self.site, objects, &draft.config));
         Some(draft.config)
     }
 
@@ -230,22 +234,6 @@ fn changed_immutable_options(objects: &Objects, config: &Config) -> Vec<Finding>
         }
     }
     errors
-}
-
-fn removed_networks(objects: &Objects, config: &Config) -> Vec<Finding> {
-    let running = applied::config(objects, Workload::Ncp).unwrap_or_default();
-    let wanted = config.ini.list(IP_BLOCKS);
-    let mut warnings = Vec::new();
-    for block in running.ini.list(IP_BLOCKS) {
-        if !wanted.contains(&block) {
-            warnings.push(Finding::new(
-                Reason::NetworkRemoved,
-                format!("the pod network {} is being removed, and pods that have addresses in it lose them", quoted(&block)),
-                "recreate those pods, or add the network again",
-            ));
-        }
-    }
-    warnings
 }
 
 /// Returns the spec of an install that has never had an NcpInstall, as under the predecessor's early releases.

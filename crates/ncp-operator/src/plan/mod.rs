@@ -12,6 +12,7 @@ mod copies;
 pub mod expiry;
 mod inputs;
 mod install;
+mod networks;
 pub mod objects;
 mod order;
 pub mod progress;

@@ -3,7 +3,7 @@
 //! The record is an annotation outside the pod template, so writing it restarts nothing. It changes in the
 //! same write as a restart, so a crash of the operator cannot lose a restart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::*;
@@ -48,6 +48,9 @@ pub struct Record {
     /// NCP's record says whether it has a login for NSX, since the Secret that holds the login may be deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_login: bool,
+    /// NCP's record has its pod networks, since a ConfigMap may be edited or deleted.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub pod_networks: BTreeSet<String>,
 }
 
 /// What we know of a pod template that we found.

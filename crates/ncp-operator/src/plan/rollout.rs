@@ -3,6 +3,8 @@
 //! Pods restart when the digest of their settings differs from the workload's record, or when the pod template
 //! differs in meaning from the one that it should be.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::change::{Action, Change, Stage};
@@ -143,11 +145,13 @@ impl Rollout<'_> {
             bootstrap: None,
             follows_proxy: None,
             has_login: false,
+            pod_networks: BTreeSet::new(),
         };
         match self.workload {
             Workload::Ncp => {
                 record.follows_proxy = self.follows_proxy;
                 record.has_login = config.has_login();
+                record.pod_networks = config.pod_networks();
             }
             Workload::Agent => {
                 record.bootstrap = Some(record::settings_digest(config, Workload::Bootstrap))

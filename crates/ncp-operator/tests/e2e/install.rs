@@ -93,8 +93,30 @@ async fn on_openshift_the_inputs_arrive_in_any_order_while_nsx_is_down() -> Resu
         )
         .await?;
     assert_eq!(world.restarted(&operator, &before).await?, [""; 0]);
+    let before = world.pods().await?;
     world.set_network(&["10.10.0.0/14"]).await?;
+    eventually("the refusal", async || {
+        let message = says("Degraded", "InvalidOperatorConfig").await?;
+        ensure!(message.contains("fd01::/48"), "{message}");
+        Ok(())
+    })
+    .await?;
+    operator.sweeps(1).await?;
+    assert_eq!(world.pods().await?, before);
+    assert_has(&world.rendered("nsx-ncp-config").await?, &["fd01::/48"]);
+
+    let mut confirmed = config_map(&world.ini(""));
+    confirmed["metadata"]["annotations"] = json!({"ncp.fairlead.dev/remove-networks": "fd01::/48"});
+    let scratch = Scratch::new()?;
+    let file = scratch.write("confirmed.json", &confirmed.to_string())?;
+    let plan = ["plan", "-f", file.to_str().unwrap()];
+    assert_has(
+        &world.operator.output(&plan).await?.stdout,
+        &["NetworkRemoved", "restarts: nsx-ncp\n"],
+    );
+    world.cluster.apply(INPUTS, &confirmed.to_string()).await?;
     assert_eq!(world.restarted(&operator, &before).await?, [NCP]);
+    assert_has(&world.says("Ready", "Converged").await?, &["fd01::/48"]);
     let events = world.cluster.events(INPUTS, "ncp-install").await?;
     let warnings = events
         .iter()

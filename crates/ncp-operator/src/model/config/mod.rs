@@ -15,7 +15,7 @@ mod proxy;
 mod types;
 mod validation;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::check::{Sources, check, exceptions_of};
 pub use self::draft::MissingSecret;
@@ -23,7 +23,9 @@ pub use self::keys::{Keys, secret_value};
 pub use self::network::Network;
 pub use self::proxy::Proxy;
 use super::ini::Ini;
-use super::options::{CLUSTER, MTU, NSX_SECRET, PASSWORD, PASSWORD_KEY};
+use super::options::{
+    CLUSTER, IP_BLOCKS, MTU, NO_SNAT_IP_BLOCKS, NSX_SECRET, PASSWORD, PASSWORD_KEY,
+};
 
 /// The settings that running pods have although a new install would not get them.
 ///
@@ -62,6 +64,16 @@ impl Config {
     /// Whether NCP has a client certificate or a password for NSX.
     pub fn has_login(&self) -> bool {
         self.keys.has(NSX_SECRET, "tls.crt") || self.ini.get(PASSWORD).is_some()
+    }
+
+    /// Returns the IP blocks from which pods get their addresses.
+    pub fn pod_networks(&self) -> BTreeSet<String> {
+        [IP_BLOCKS, NO_SNAT_IP_BLOCKS]
+            .into_iter()
+            .flat_map(|option| self.ini.list(option))
+            // The vendor's sample writes an empty list as `[]`.
+            .filter(|block| !block.is_empty() && block != "[]")
+            .collect()
     }
 
     /// Returns the options that must not change once NCP has run with them.

@@ -124,3 +124,28 @@ fn an_idle_plan_is_reused_after_progress_and_after_nothing_else() {
         assert!(Basis::of(&cluster.observed(), false) != before);
     }
 }
+
+#[test]
+fn no_pod_network_is_removed_without_confirmation() {
+    let histories: [fn(&mut FakeCluster); 4] = [
+        |_| {},
+        FakeCluster::forget_records,
+        FakeCluster::backdate_records,
+        |cluster| cluster.edit_files("10.9.0.0/16", "edited"),
+    ];
+    for history in histories {
+        for both in [
+            "container_ip_blocks = 10.4.0.0/16, 10.9.0.0/16",
+            "no_snat_ip_blocks = 10.9.0.0/16",
+        ] {
+            let mut cluster = FakeCluster::installed(Flavour::Ubuntu);
+            cluster.configure(both);
+            assert_eq!(cluster.settle(), [NCP]);
+            history(&mut cluster);
+            cluster.configure("");
+            let plan = cluster.plan();
+            assert!(plan.changes.is_empty(), "{both}");
+            assert!(plan.findings[0].cause.contains("10.9.0.0/16"), "{both}");
+        }
+    }
+}

@@ -99,7 +99,7 @@ fn the_stored_record_keeps_its_form() {
     let cluster = FakeCluster::installed(Flavour::Ubuntu);
     assert_eq!(
         cluster.objects[&Workload::Ncp.id()]["metadata"]["annotations"][record::ANNOTATION],
-        r#"{"has_login":true,"immutable":{"coe.cluster":"prod","nsx_v3.l4_lb_auto_scaling":"True"},"placement":"Stated","settings":"0add62c716a6108c07a362a9da3fa455","stamp":""}"#
+        r#"{"has_login":true,"immutable":{"coe.cluster":"prod","nsx_v3.l4_lb_auto_scaling":"True"},"placement":"Stated","pod_networks":["10.4.0.0/16"],"settings":"0add62c716a6108c07a362a9da3fa455","stamp":""}"#
     );
 }
 
