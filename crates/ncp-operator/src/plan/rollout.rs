@@ -261,13 +261,21 @@ impl Rollout<'_> {
             && !adopted::needs_our_template(&adopted.image, self.blueprint.image)
         {
             // An undo brings back a template that may lack files of the current configuration.
-            let may_lack_files = is_reconfigured || is_undone(live, running);
+            let may_lack_files =
+                is_reconfigured || is_undone(live, running) || self.lacks_password(template);
             return self.adopted_template(template, adopted, may_lack_files);
         }
         if !is_reconfigured && self.is_ours(template) {
             return template.clone();
         }
         self.wanted["spec"]["template"].clone()
+    }
+
+    /// Whether NCP's template reads the ConfigMap although the password is in the Secret, as after the predecessor's return.
+    fn lacks_password(&self, template: &Value) -> bool {
+        self.workload == Workload::Ncp
+            && self.blueprint.config.is_file_in_secret()
+            && !adopted::has_ini_from_secret(&template["spec"])
     }
 
     /// Returns the current time as a stamp. It is later than `stamp` even within the same second.
