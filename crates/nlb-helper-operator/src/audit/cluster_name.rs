@@ -24,6 +24,8 @@ pub enum Naming {
 pub struct Evidence {
     /// The cluster names in the tags of those that were found.
     pub tagged: BTreeSet<String>,
+    /// The VPCs that those are in.
+    pub vpcs: BTreeSet<String>,
     pub found: usize,
     /// This many have a hostname that no load balancer of this region and account has.
     pub missing: usize,
@@ -156,7 +158,7 @@ mod tests {
         let evidence = Evidence {
             tagged: tagged.iter().map(ToString::to_string).collect(),
             found: tagged.len(),
-            missing: 0,
+            ..Evidence::default()
         };
         resolve(naming, &evidence, HERE)
     }

@@ -54,6 +54,7 @@ mod tests {
                 arn: "balancer".into(),
                 name: "a".into(),
                 hostname: HOSTNAME.into(),
+                vpc: "vpc".into(),
                 is_internal: false,
                 has_security_groups: false,
             },

@@ -21,6 +21,7 @@ pub fn load_balancer(listed: types::LoadBalancer) -> Option<LoadBalancer> {
         arn: listed.load_balancer_arn?,
         name: one_line(&listed.load_balancer_name?),
         hostname: listed.dns_name?.to_ascii_lowercase(),
+        vpc: listed.vpc_id.unwrap_or_default(),
         is_internal: listed.scheme == Some(types::LoadBalancerSchemeEnum::Internal),
         has_security_groups: listed
             .security_groups

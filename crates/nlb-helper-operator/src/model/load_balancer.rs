@@ -61,6 +61,7 @@ pub struct LoadBalancer {
     pub name: String,
     /// The DNS name, in lower case.
     pub hostname: String,
+    pub vpc: String,
     pub is_internal: bool,
     pub has_security_groups: bool,
 }

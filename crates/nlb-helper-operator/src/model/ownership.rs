@@ -248,6 +248,7 @@ mod tests {
                 arn: "balancer".into(),
                 name: "balancer".into(),
                 hostname: "web.example".into(),
+                vpc: "vpc".into(),
                 is_internal: false,
                 has_security_groups: false,
             },

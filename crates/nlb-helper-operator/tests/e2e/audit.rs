@@ -27,6 +27,16 @@ async fn create_lost(world: &World, cluster: &str, service: &str) -> Result<Nlb>
     create_alone(world, &tags).await
 }
 
+/// Returns the report of an audit that must be incomplete.
+async fn incomplete(operator: &Operator, args: &[&str]) -> Result<Value> {
+    let output = operator.output(&[args, &["-o", "json"]].concat()).await?;
+    assert!(
+        output.code == Some(2) && !output.stdout.is_empty(),
+        "{output:?}"
+    );
+    Ok(serde_json::from_str(&output.stdout)?)
+}
+
 fn entry<'a>(report: &'a Value, nlb: &Nlb) -> &'a Value {
     let mut entries = report["loadBalancers"].as_array().unwrap().iter();
     entries.find(|entry| entry["arn"] == nlb.arn).unwrap()
@@ -149,8 +159,9 @@ async fn only_a_cluster_that_was_named_and_read_has_orphans() -> Result<()> {
         .create_nlb(&world.cloud, &pending.create_service(&world.cluster).await?)
         .await?;
 
-    let (code, report) = world.operator.report(&["audit"]).await?;
-    assert_eq!((code, states(&report)), (0, json!({"unchecked": 4})));
+    let report = incomplete(&world.operator, &["audit"]).await?;
+    assert_eq!(states(&report), json!({"unchecked": 3, "unknown": 1}));
+    assert_eq!(entry(&report, &lost)["state"], "unknown");
     for naming in ["--context=testbed", "--cluster-name=testbed"] {
         let (code, report) = world.operator.report(&["audit", naming]).await?;
         assert_eq!(
@@ -206,6 +217,38 @@ async fn only_a_cluster_that_was_named_and_read_has_orphans() -> Result<()> {
     Ok(())
 }
 
+/// This runs on moto, which knows the VPC of a load balancer.
+#[tokio::test]
+async fn a_namesake_clusters_load_balancer_is_no_orphan() -> Result<()> {
+    let world = World::bare(Cluster::start().await?, Cloud::moto().await?).await?;
+    world.create(world.web(&[])).await?;
+    let service = format!("{}/old", world.namespace);
+    let lost = create_lost(&world, "testbed", &service).await?;
+
+    let cloud = &world.cloud;
+    let range = ("CidrBlock", "10.9.0.0/24");
+    let vpc = cloud.ec2("CreateVpc", &[range]).await?.first("vpcId")?;
+    let subnet = cloud.ec2("CreateSubnet", &[("VpcId", &vpc), range]).await?;
+    let params = [
+        ("Name", "of-namesake"),
+        ("Type", "network"),
+        ("Subnets.member.1", &subnet.first("subnetId")?),
+        ("Tags.member.1.Key", "service.k8s.aws/stack"),
+        ("Tags.member.1.Value", &service),
+        ("Tags.member.2.Key", "elbv2.k8s.aws/cluster"),
+        ("Tags.member.2.Value", "testbed"),
+    ];
+    cloud.elb("CreateLoadBalancer", &params).await?;
+
+    let kubeconfig = world.cluster.admin_kubeconfig();
+    let operator = world.operator.clone().env("KUBECONFIG", kubeconfig);
+    let report = incomplete(&operator, &["audit", "--context=testbed"]).await?;
+    let wanted = json!({"unchecked": 1, "orphan": 1, "unknown": 1});
+    assert_eq!(states(&report), wanted);
+    assert_eq!(entry(&report, &lost)["state"], "orphan");
+    Ok(())
+}
+
 #[tokio::test]
 async fn a_tenant_can_plan_and_audit_its_own_namespace() -> Result<()> {
     let world = World::new().await?;
@@ -225,8 +268,8 @@ async fn a_cluster_without_load_balancers_has_orphans_only_if_its_arn_names_it()
     let world = whole_cluster().await?;
     create_lost(&world, "prod", "shop/web").await?;
     let audit = ["audit", "--cluster-name=prod"];
-    let (code, report) = world.operator.report(&audit).await?;
-    assert_eq!((code, states(&report)), (0, json!({"unchecked": 1})));
+    let report = incomplete(&world.operator, &audit).await?;
+    assert_eq!(states(&report), json!({"unknown": 1}));
     assert!(report["warnings"].to_string().contains("check the context"));
 
     let mut kubeconfig: Value =
@@ -236,7 +279,7 @@ async fn a_cluster_without_load_balancers_has_orphans_only_if_its_arn_names_it()
     let region = report["region"].as_str().unwrap();
     for (account, wanted) in [
         ("123456789012", (1, json!({"orphan": 1}))),
-        ("210987654321", (2, json!({"unchecked": 1}))),
+        ("210987654321", (2, json!({"unknown": 1}))),
     ] {
         let arn = json!(format!("arn:aws:eks:{region}:{account}:cluster/prod"));
         kubeconfig["clusters"][0]["name"] = arn.clone();

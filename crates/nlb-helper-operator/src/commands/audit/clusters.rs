@@ -19,6 +19,7 @@ use crate::model::key::ServiceKey;
 use crate::model::load_balancer::{Nlb, region_in};
 use crate::model::ownership;
 use crate::model::service::Service;
+use crate::reasons::{Finding, Reason};
 
 /// A cluster that has yet to be read.
 pub struct Connection {
@@ -102,6 +103,7 @@ pub struct Cluster {
     pub policies: Policies,
     /// Its name in the tags, if there is no doubt about it.
     name: Option<String>,
+    evidence: Evidence,
     pub scope: Scope,
     by_hostname: BTreeMap<String, Vec<Rc<Service>>>,
     may_list_gateways: bool,
@@ -136,7 +138,8 @@ impl Clusters {
             let naming = connection.naming.clone();
             match clusters.load(connection, &title).await {
                 Ok(mut cluster) => {
-                    match cluster_name::resolve(&naming, &cluster.evidence(nlbs), place) {
+                    cluster.evidence = cluster.gather_evidence(nlbs);
+                    match cluster_name::resolve(&naming, &cluster.evidence, place) {
                         Ok(name) => cluster.name = Some(name),
                         Err(doubt) => clusters.report_doubt(&title, &doubt),
                     }
@@ -178,6 +181,7 @@ impl Clusters {
             context: connection.context,
             policies: connection.policies,
             name: None,
+            evidence: Evidence::default(),
             scope: connection.scope,
             by_hostname,
             may_list_gateways: denial.is_none(),
@@ -248,8 +252,8 @@ impl Clusters {
     }
 
     /// Whether all clusters have been read, and each that the tags may name confirms that it has no
-    /// use for this load balancer.
-    pub async fn have_lost(&self, nlb: &Nlb) -> Result<bool, KubeError> {
+    /// use for this load balancer. It is an error if that cannot be known, so that the audit does not pass.
+    pub async fn have_lost(&self, nlb: &Nlb) -> Result<bool, Finding> {
         let Some(key) = orphan::built_for(nlb) else {
             return Ok(false);
         };
@@ -260,7 +264,9 @@ impl Clusters {
             .read
             .iter()
             .any(|cluster| cluster.by_hostname.contains_key(hostname));
-        if self.has_unread || is_in_use || tagged.is_empty() || !tagged.iter().all(is_named) {
+        let is_of_named = tagged.iter().all(is_named);
+        let may_be_ours = is_of_named || self.read.iter().any(|it| it.may_be_called(&tagged));
+        if self.has_unread || is_in_use || tagged.is_empty() || !may_be_ours {
             return Ok(false);
         }
         for cluster in &self.read {
@@ -269,6 +275,21 @@ impl Clusters {
                 return Ok(false);
             }
         }
+        let unknown = |cause, fix| Err(Finding::new(Reason::ForeignLoadBalancer, cause, fix));
+        if !is_of_named {
+            return unknown(
+                "it may be an orphan of a cluster whose name is not confirmed",
+                "see the message about that cluster",
+            );
+        }
+        let is_home =
+            |it: &Cluster| tagged.iter().any(|name| it.is_called(name)) && it.shares_vpc(nlb);
+        if !self.read.iter().any(is_home) {
+            return unknown(
+                "it is in another VPC, so it is an orphan or belongs to another cluster of the same name",
+                "if there is such a cluster, add it to --context",
+            );
+        }
         Ok(true)
     }
 }
@@ -276,6 +297,18 @@ impl Clusters {
 impl Cluster {
     fn is_called(&self, name: &str) -> bool {
         self.name.as_deref() == Some(name)
+    }
+
+    /// Whether its name is in doubt, and may be one of these.
+    fn may_be_called(&self, names: &BTreeSet<&str>) -> bool {
+        let own = &self.evidence.tagged;
+        self.name.is_none() && (own.is_empty() || names.iter().any(|name| own.contains(*name)))
+    }
+
+    /// A cluster without load balancers was named by its ARN, which no other cluster has.
+    fn shares_vpc(&self, nlb: &Nlb) -> bool {
+        let own = &self.evidence.vpcs;
+        own.is_empty() || own.contains(&nlb.load_balancer.vpc)
     }
 
     fn service_of(&self, nlb: &Nlb) -> Option<&Service> {
@@ -287,13 +320,14 @@ impl Cluster {
         Some(candidates.iter().find(is_own)?)
     }
 
-    fn evidence(&self, nlbs: &[Nlb]) -> Evidence {
+    fn gather_evidence(&self, nlbs: &[Nlb]) -> Evidence {
         let mut evidence = Evidence::default();
         let mut missing: BTreeSet<_> = self.by_hostname.keys().collect();
         for nlb in nlbs {
             missing.remove(&nlb.load_balancer.hostname);
             if self.service_of(nlb).is_some() {
                 evidence.found += 1;
+                evidence.vpcs.insert(nlb.load_balancer.vpc.clone());
                 let names = ownership::clusters_in(&nlb.tags);
                 evidence.tagged.extend(names.into_iter().map(str::to_owned));
             }

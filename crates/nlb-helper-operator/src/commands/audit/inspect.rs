@@ -68,7 +68,7 @@ impl Inspector<'_> {
             match self.clusters.have_lost(nlb).await {
                 Ok(true) => result = result.and(self.confirm_orphan(nlb, &mut entry).await),
                 Ok(false) => {}
-                Err(error) => entry.fail(&Finding::from(error)),
+                Err(finding) => entry.fail(&finding),
             }
         }
         match result {
