@@ -18,35 +18,41 @@ use crate::model::usage::Attachments;
 pub struct Answer {
     #[serde(default)]
     total_count: String,
-    imdata: Vec<Classed>,
+    imdata: Vec<Object>,
     /// This is a string in a reply, and a list in an event.
     #[serde(default)]
     subscription_id: Value,
 }
 
-/// The APIC wraps each object in a map whose only key is the object's class. A page has thousands,
-/// so the maps are not kept.
+/// The APIC wraps each object in a map whose only key is the object's class. A page has thousands
+/// of objects, so each is reduced as soon as it is parsed.
 #[derive(Deserialize)]
-#[serde(try_from = "BTreeMap<String, Object>")]
-struct Classed {
-    class: String,
-    object: Object,
-}
-
-impl TryFrom<BTreeMap<String, Object>> for Classed {
-    type Error = &'static str;
-
-    fn try_from(mut wrapper: BTreeMap<String, Object>) -> Result<Self, Self::Error> {
-        let (class, object) = wrapper.pop_first().ok_or("an object has no class")?;
-        Ok(Self { class, object })
-    }
-}
-
-#[derive(Deserialize)]
+#[serde(try_from = "BTreeMap<String, Body>")]
 struct Object {
+    class: String,
+    attributes: Attributes,
+    /// What the object and its children say, if it is an EPG.
+    epg: Option<Box<(EpgDn, Epg)>>,
+}
+
+#[derive(Deserialize)]
+struct Body {
     attributes: Attributes,
     #[serde(default)]
-    children: Vec<Classed>,
+    children: Vec<Object>,
+}
+
+impl TryFrom<BTreeMap<String, Body>> for Object {
+    type Error = &'static str;
+
+    fn try_from(mut wrapper: BTreeMap<String, Body>) -> Result<Self, Self::Error> {
+        let (class, body) = wrapper.pop_first().ok_or("an object has no class")?;
+        Ok(Self {
+            class,
+            epg: epg_of(&body.attributes, body.children).map(Box::new),
+            attributes: body.attributes,
+        })
+    }
 }
 
 /// The attributes that we read, of all classes together. Those that an object lacks are empty.
@@ -88,8 +94,8 @@ impl Answer {
     }
 
     fn error(&self) -> Option<&Attributes> {
-        let error = self.imdata.iter().find(|item| item.class == "error")?;
-        Some(&error.object.attributes)
+        let error = self.imdata.iter().find(|object| object.class == "error")?;
+        Some(&error.attributes)
     }
 
     /// Returns the number of objects in this reply.
@@ -107,7 +113,7 @@ impl Answer {
     }
 
     pub fn into_attributes(self) -> impl Iterator<Item = Attributes> {
-        self.imdata.into_iter().map(|item| item.object.attributes)
+        self.imdata.into_iter().map(|object| object.attributes)
     }
 
     pub fn into_names(self) -> impl Iterator<Item = String> {
@@ -118,15 +124,15 @@ impl Answer {
     pub fn into_epgs(self) -> impl Iterator<Item = (EpgDn, Epg)> {
         self.imdata
             .into_iter()
-            .filter_map(|item| item.object.into_epg())
+            .filter_map(|object| object.epg.map(|epg| *epg))
     }
 
     /// Reads a reply that lists an EPG's children.
     pub fn into_attachments(self) -> Attachments {
         let mut attachments = Attachments::default();
-        for Classed { class, object } in self.imdata {
-            let Attributes { dn, target_dn, .. } = object.attributes;
-            match class.as_str() {
+        for child in self.imdata {
+            let Attributes { dn, target_dn, .. } = child.attributes;
+            match child.class.as_str() {
                 "fvRsPathAtt" | "fvRsFcPathAtt" | "fvRsNodeAtt" | "fvRtFuncToEpg" => {
                     attachments.static_paths.insert(target_dn);
                 }
@@ -141,42 +147,40 @@ impl Answer {
     }
 }
 
-impl Object {
-    fn into_epg(self) -> Option<(EpgDn, Epg)> {
-        let dn = EpgDn::try_from(self.attributes.dn).ok()?;
-        let mut epg = Epg {
-            annotation: self.attributes.annotation,
-            description: self.attributes.descr,
-            ..Epg::default()
-        };
-        for Classed { class, object } in self.children {
-            let relation = object.attributes;
-            match class.as_str() {
-                "fvRsBd" => {
-                    epg.is_bridge_domain_found = relation.is_formed();
-                    epg.bridge_domain = relation.target_name;
-                }
-                "fvRsDomAtt" => epg.domains.push(relation.into_relation()),
-                "fvRsSecInherited" => epg.masters.push(relation.into_relation()),
-                "fvRsCons" => epg
-                    .contracts
-                    .consumed
-                    .push(relation.into_contract_dn(&dn.tenant)),
-                "fvRsProv" => epg
-                    .contracts
-                    .provided
-                    .push(relation.into_contract_dn(&dn.tenant)),
-                _ => {}
+fn epg_of(attributes: &Attributes, children: Vec<Object>) -> Option<(EpgDn, Epg)> {
+    let dn = EpgDn::try_from(attributes.dn.clone()).ok()?;
+    let mut epg = Epg {
+        annotation: attributes.annotation.clone(),
+        description: attributes.descr.clone(),
+        ..Epg::default()
+    };
+    for child in children {
+        let relation = child.attributes;
+        match child.class.as_str() {
+            "fvRsBd" => {
+                epg.is_bridge_domain_found = relation.is_formed();
+                epg.bridge_domain = relation.target_name;
             }
+            "fvRsDomAtt" => epg.domains.push(relation.into_relation()),
+            "fvRsSecInherited" => epg.masters.push(relation.into_relation()),
+            "fvRsCons" => epg
+                .contracts
+                .consumed
+                .push(relation.into_contract_dn(&dn.tenant)),
+            "fvRsProv" => epg
+                .contracts
+                .provided
+                .push(relation.into_contract_dn(&dn.tenant)),
+            _ => {}
         }
-        // Most EPGs have one of each, and the listing is kept.
-        epg.domains.shrink_to_fit();
-        epg.masters.shrink_to_fit();
-        epg.masters.sort_by(|a, b| a.target.cmp(&b.target));
-        epg.contracts.consumed.sort();
-        epg.contracts.provided.sort();
-        Some((dn, epg))
     }
+    // Most EPGs have one of each, and the listing is kept.
+    epg.domains.shrink_to_fit();
+    epg.masters.shrink_to_fit();
+    epg.masters.sort_by(|a, b| a.target.cmp(&b.target));
+    epg.contracts.consumed.sort();
+    epg.contracts.provided.sort();
+    Some((dn, epg))
 }
 
 impl Attributes {

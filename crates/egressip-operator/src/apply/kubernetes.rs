@@ -141,7 +141,7 @@ fn body(change: &Change) -> Option<Value> {
         | Change::Unassign { .. }
         | Change::Reserve { .. }
         | Change::Unreserve { .. } => None,
-        Change::Record(edit) => Some(record_body(edit.from.as_ref(), edit.to.as_ref()?)),
+        Change::Record(edit) => Some(record_body(edit.from.as_deref(), edit.to.as_ref()?)),
         Change::Namespace(edit) => Some(json!({
             "metadata": {
                 "annotations": {names::ADDRESSES: edit.to.addresses},

@@ -128,7 +128,8 @@ pub struct Record {
     pub generation: Option<i64>,
     /// Seconds since 1970.
     pub created: i64,
-    pub spec: Spec,
+    /// Drafts and plans share it, as long as they leave it as it is.
+    pub spec: Arc<Spec>,
     pub status: Status,
     /// Why the spec cannot be decoded. If this is set, `spec` names the namespace and says nothing else.
     pub undecodable: Option<Box<Finding>>,

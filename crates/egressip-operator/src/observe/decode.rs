@@ -186,7 +186,7 @@ pub fn record(object: &DynamicObject) -> Result<Record, String> {
         ..Record::default()
     };
     match Spec::deserialize(&object.data["spec"]) {
-        Ok(spec) => record.spec = spec,
+        Ok(spec) => record.spec = Arc::new(spec),
         Err(error) => {
             let cause = format!("spec: {error}");
             let Some(namespace) = string(&object.data["spec"]["namespace"]) else {
@@ -194,7 +194,10 @@ pub fn record(object: &DynamicObject) -> Result<Record, String> {
             };
             let undecodable =
                 Undecodable::new("EgressAddress", Metadata::from(&object.metadata), &cause);
-            record.spec.namespace = namespace;
+            record.spec = Arc::new(Spec {
+                namespace,
+                ..Spec::default()
+            });
             record.undecodable = Some(Box::new(undecodable.finding(Reason::Undecodable)));
         }
     }

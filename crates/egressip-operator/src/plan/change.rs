@@ -1,6 +1,7 @@
 //! The writes that a plan is made of.
 
 use std::fmt;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use operator_kit::cli::Effect;
@@ -26,8 +27,8 @@ pub struct RecordEdit {
     pub ip: Ip,
     /// The `resourceVersion` that has `from`.
     pub version: Option<String>,
-    pub from: Option<Spec>,
-    pub to: Option<Spec>,
+    pub from: Option<Arc<Spec>>,
+    pub to: Option<Arc<Spec>>,
 }
 
 fn effect_of<T>(from: &Option<T>, to: &Option<T>) -> Effect {
@@ -203,7 +204,7 @@ impl Change {
             Self::Unassign { ips, .. } => format!("unassign {}", join(ips)),
             Self::Reserve { ip, .. } => format!("reserve {ip}"),
             Self::Unreserve { ip, .. } => format!("delete the reservation of {ip}"),
-            Self::Record(edit) => record_summary(edit.from.as_ref(), edit.to.as_ref()),
+            Self::Record(edit) => record_summary(edit.from.as_deref(), edit.to.as_deref()),
             Self::Namespace(edit) => namespace_summary(&edit.from, &edit.to),
             Self::NetNamespace(edit) => net_namespace_summary(&edit.from, &edit.to),
             Self::HostSubnet(edit) => host_subnet_summary(&edit.from, &edit.to),

@@ -1,7 +1,7 @@
 //! The plan while it is being made. Each step of the planner edits the same draft.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::address_set::AddressSet;
 use super::change::{Change, Edit, RecordEdit};
@@ -16,7 +16,7 @@ use crate::reasons::Finding;
 pub(super) struct Draft<'a> {
     pub survey: Survey<'a>,
     /// The records as they should be.
-    pub records: BTreeMap<Ip, Spec>,
+    pub records: BTreeMap<Ip, Arc<Spec>>,
     /// New records that wait for their Namespace's finalizer. They keep others from picking the same address.
     pub withheld: BTreeSet<Ip>,
     /// The addresses to assign, by interface and by whether they are taken from another node.
@@ -47,15 +47,6 @@ impl<'a> Draft<'a> {
         stored.map(|record| &record.spec) == self.records.get(&ip)
     }
 
-    /// The record as it is drafted now, whatever is edited later. Most are as stored, and need no copy.
-    pub fn record_so_far(&self, ip: Ip) -> Option<Cow<'a, Spec>> {
-        let drafted = self.records.get(&ip)?;
-        match self.survey.cluster.records.get(&ip) {
-            Some(stored) if stored.spec == *drafted => Some(Cow::Borrowed(&stored.spec)),
-            _ => Some(Cow::Owned(drafted.clone())),
-        }
-    }
-
     /// Whether the API server holds any version of the record.
     pub fn exists(&self, ip: Ip) -> bool {
         self.survey.cluster.records.contains_key(&ip)
@@ -63,7 +54,7 @@ impl<'a> Draft<'a> {
 
     /// Whether the address has a drafted record, and that passes the test.
     pub fn record_is(&self, ip: Ip, test: impl FnOnce(&Spec) -> bool) -> bool {
-        self.records.get(&ip).is_some_and(test)
+        self.records.get(&ip).is_some_and(|spec| test(spec))
     }
 
     /// The addresses of each namespace's records, released ones included.
@@ -99,8 +90,14 @@ impl<'a> Draft<'a> {
     }
 
     pub fn edit(&mut self, ip: Ip, edit: impl FnOnce(&mut Spec)) {
-        if let Some(spec) = self.records.get_mut(&ip) {
-            edit(spec);
+        let Some(spec) = self.records.get_mut(&ip) else {
+            return;
+        };
+        // Most edits change nothing, and then the draft goes on sharing the stored spec.
+        let mut edited = Spec::clone(spec);
+        edit(&mut edited);
+        if edited != **spec {
+            *spec = Arc::new(edited);
         }
     }
 

@@ -7,6 +7,7 @@
 //! ```
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -124,7 +125,7 @@ fn take_step<'a>(
 }
 
 fn begin_hold(draft: &mut Draft<'_>, ip: Ip) {
-    let Some(spec) = draft.records.get_mut(&ip) else {
+    let Some(spec) = draft.records.get_mut(&ip).map(Arc::make_mut) else {
         return;
     };
     if !may_be_assigned_late(&draft.survey, ip, spec) {

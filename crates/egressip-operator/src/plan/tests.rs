@@ -89,10 +89,10 @@ impl Scene {
         let record = Arc::make_mut(&mut self.cluster.records)
             .entry(ip(address))
             .or_default();
-        record.spec = Spec {
+        record.spec = Arc::new(Spec {
             namespace: "shop".into(),
             ..spec
-        };
+        });
         record
     }
 

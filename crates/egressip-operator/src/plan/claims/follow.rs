@@ -61,11 +61,13 @@ impl Claimant<'_, '_> {
             if claim.annotated.contains(&ip) {
                 continue;
             }
-            let Some(spec) = self.draft.records.get_mut(&ip) else {
+            let Some(spec) = self.draft.records.get(&ip) else {
                 continue;
             };
-            if let Some(release) = &mut spec.release {
-                release.dropped = true;
+            if !spec.is_claimed() {
+                self.draft.edit(ip, |spec| {
+                    spec.release.get_or_insert_default().dropped = true
+                });
             } else if spec.is_tentative() && is_our_list {
                 // We list our own picks only once they work, so this one is still wanted.
                 claim.wanted.push(ip);
@@ -86,7 +88,7 @@ impl Claimant<'_, '_> {
         }
         let subnet = survey.cloud.subnet_of(ip);
         // Whether a new or a held address is free takes a listing to tell.
-        if record.is_none_or(Spec::is_held)
+        if record.is_none_or(|spec| spec.is_held())
             && let Some(failure) = subnet.and_then(Subnet::why_unknown)
         {
             return Some(failure.clone());

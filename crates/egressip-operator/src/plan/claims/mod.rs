@@ -9,6 +9,7 @@ mod follow;
 mod leave;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::State;
 use super::draft::Draft;
@@ -125,6 +126,7 @@ fn release_for_vanished_namespaces(draft: &mut Draft<'_>) {
         let namespace = survey.cluster.namespaces.get(&spec.namespace);
         let is_still_terminating = namespace.is_some_and(|namespace| namespace.meta.is_terminating);
         if !is_still_terminating {
+            let spec = Arc::make_mut(spec);
             spec.namespace_deleted = false;
             spec.release.get_or_insert_default();
         }
@@ -258,11 +260,11 @@ impl Claimant<'_, '_> {
     fn create(&mut self, ip: Ip, spec: Spec) {
         self.draft.records.insert(
             ip,
-            Spec {
+            Arc::new(Spec {
                 namespace: self.name.to_owned(),
                 namespace_uid: self.namespace.uid.clone(),
                 ..spec
-            },
+            }),
         );
         self.own.push(ip);
         if let Some(unavailable) = &mut self.draft.unavailable {
@@ -273,7 +275,7 @@ impl Claimant<'_, '_> {
     fn specs(&self) -> impl Iterator<Item = (Ip, &Spec)> {
         self.own
             .iter()
-            .filter_map(|ip| Some((*ip, self.draft.records.get(ip)?)))
+            .filter_map(|ip| Some((*ip, self.draft.records.get(ip)?.as_ref())))
     }
 
     fn claimed(&self) -> Vec<Ip> {

@@ -4,8 +4,8 @@
 mod assign;
 mod openshift;
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 pub(super) use self::openshift::{RESTART_CLOUD_CONTROLLER, has_given_up, how_to_unassign};
 use super::State;
@@ -52,7 +52,7 @@ pub(super) fn place(
     let mut addresses = Vec::new();
     for claim in claims.values() {
         for &ip in claim.addresses() {
-            if let Some(spec) = draft.record_so_far(ip) {
+            if let Some(spec) = draft.records.get(&ip).cloned() {
                 addresses.push(Address { ip, spec, claim });
             }
         }
@@ -108,7 +108,7 @@ fn judge_neighbours<'c>(
 /// An address that needs a place.
 struct Address<'c> {
     ip: Ip,
-    spec: Cow<'c, Spec>,
+    spec: Arc<Spec>,
     claim: &'c Claim,
 }
 
