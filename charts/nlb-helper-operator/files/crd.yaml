@@ -57,7 +57,7 @@ spec:
                 additionalProperties:
                   type: string
                 description: >-
-                  These annotations had no effect under 3scale's operator. They are held back
+                  These annotations were not in force under 3scale's operator. They are held back
                   until they are edited or approved.
                 type: object
               earlierValues:

@@ -35,6 +35,16 @@
   verbs: [list, watch]
 {{- end }}
 
+{{- define "nlb-helper-operator.lease" }}804187e3.aws-nlb-helper.3scale.net{{ end }}
+
+{{- define "nlb-helper-operator.takeoverRules" -}}
+# 3scale's Lease outlives its Deployment, and shows that annotations may be dormant.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "nlb-helper-operator.lease" . | quote }}]
+  verbs: [list]
+{{- end }}
+
 {{- if .Values.rbac.create }}
 {{- if not .Values.watchNamespaces }}
 {{- include "fairlead.grant" (dict "root" . "purpose" "policies" "namespace" "" "rules" (include "nlb-helper-operator.policyRules" .)) }}
@@ -42,5 +52,6 @@
 {{- range .Values.watchNamespaces | default (list "") }}
 {{- include "fairlead.grant" (dict "root" $ "purpose" "services" "namespace" . "rules" (include "nlb-helper-operator.rules" $)) }}
 {{- end }}
-{{- include "fairlead.processRbac" (dict "root" . "lease" "804187e3.aws-nlb-helper.3scale.net") }}
+{{- include "fairlead.grant" (dict "root" . "purpose" "takeover" "namespace" "" "rules" (include "nlb-helper-operator.takeoverRules" .)) }}
+{{- include "fairlead.processRbac" (dict "root" . "lease" (include "nlb-helper-operator.lease" .)) }}
 {{- end }}

@@ -619,7 +619,7 @@ spec:
                 default: []
                 description: >-
                   The zones for new subnets, each given by its name, id or letter. The default is
-                  the region's first three.
+                  the first three that offer EKS and the instance types, or two in us-east-1.
                 items:
                   type: string
                 type: array

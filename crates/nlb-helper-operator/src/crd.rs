@@ -77,7 +77,7 @@ pub struct NlbBindingSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 512))]
     pub earlier_values: Vec<EarlierAttributes>,
-    /// These annotations had no effect under 3scale's operator. They are held back until they are edited or approved.
+    /// These annotations were not in force under 3scale's operator. They are held back until they are edited or approved.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dormant_annotations: BTreeMap<String, String>,
     /// These attributes are governed by NlbPolicies. Each stays as it is while its policy is deleted or cannot be read.

@@ -21,9 +21,8 @@ data:
 
     [nsx_v3]
     nsx_api_managers =
-    # Or put the password, or a client certificate, into the Secret nsx-secret.
+    # Put the password, or a client certificate, into the Secret nsx-secret.
     nsx_api_user =
-    nsx_api_password =
     # Or put tls.ca into that Secret.
     thumbprint =
     tier0_gateway =

@@ -80,7 +80,7 @@ spec:
                 additionalProperties:
                   type: string
                 description: >-
-                  These annotations had no effect under 3scale's operator. They are held back
+                  These annotations were not in force under 3scale's operator. They are held back
                   until they are edited or approved.
                 type: object
               earlierValues:
@@ -953,6 +953,25 @@ metadata:
     app.kubernetes.io/name: nlb-helper-operator
     app.kubernetes.io/part-of: fairlead
     app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-takeover
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - 804187e3.aws-nlb-helper.3scale.net
+  resources:
+  - leases
+  verbs:
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
   name: nlb-helper-operator-nlb-helper-operator-predecessor
 rules:
 - apiGroups:
@@ -1001,6 +1020,24 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: nlb-helper-operator-nlb-helper-operator-services
+subjects:
+- kind: ServiceAccount
+  name: nlb-helper-operator
+  namespace: nlb-helper-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: nlb-helper-operator
+    app.kubernetes.io/name: nlb-helper-operator
+    app.kubernetes.io/part-of: fairlead
+    app.kubernetes.io/version: "0.1.0"
+  name: nlb-helper-operator-nlb-helper-operator-takeover
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nlb-helper-operator-nlb-helper-operator-takeover
 subjects:
 - kind: ServiceAccount
   name: nlb-helper-operator

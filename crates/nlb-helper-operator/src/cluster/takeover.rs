@@ -3,9 +3,8 @@
 use std::cell::Cell;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::api::ListParams;
-use kube::{Api, Client};
-use operator_kit::cluster::{self, KubeError, KubeErrorKind};
+use kube::Client;
+use operator_kit::cluster::{KubeError, KubeErrorKind, leases_named};
 use operator_kit::flags::CommonFlags;
 use operator_kit::predecessor::Predecessor;
 
@@ -44,26 +43,12 @@ impl Takeover {
         if self.has_read_leases.get() {
             return Ok(false);
         }
-        let leases = match self.leases().await {
+        let leases = match leases_named(&self.client, &self.own_namespace, LEASE).await {
             Err(error) if error.kind == KubeErrorKind::Denied => Vec::new(),
             result => result?,
         };
         self.has_read_leases.set(true);
         Ok(leases.iter().any(is_held_by_predecessor))
-    }
-
-    /// Looks in every namespace if that is allowed, and otherwise in our own.
-    async fn leases(&self) -> Result<Vec<Lease>, KubeError> {
-        let everywhere = Api::all(self.client.clone());
-        let by_name = ListParams::default().fields(&format!("metadata.name={LEASE}"));
-        match cluster::find("list Leases", everywhere.list(&by_name)).await {
-            Err(error) if error.kind == KubeErrorKind::Denied => {
-                let at_home = Api::namespaced(self.client.clone(), &self.own_namespace);
-                let lease = cluster::find("read the Lease", at_home.get(LEASE)).await?;
-                Ok(Vec::from_iter(lease))
-            }
-            listed => Ok(listed?.map(|list| list.items).unwrap_or_default()),
-        }
     }
 }
 

@@ -276,9 +276,9 @@ async fn a_service_that_the_predecessor_skipped_waits_even_if_that_is_deleted_to
     Ok(())
 }
 
-/// Creates a Service that says "yes" to proxy protocol, and a Lease with this holder but no Deployment.
+/// Creates a Service that says "yes" to proxy protocol, and a Lease with this holder in another namespace.
 async fn after_lease_of(holder: &str) -> Result<(World, Nlb)> {
-    // An administrator's `plan` would find this Lease from any test on the shared control plane.
+    // Every other test on the shared control plane would find this Lease.
     let mut world = World::bare(Cluster::start().await?, Cloud::simulator().await?).await?;
     let chart = world.chart(json!({"watchNamespaces": [world.namespace]}));
     let kubeconfig = chart.grant().await?;
@@ -289,7 +289,7 @@ async fn after_lease_of(holder: &str) -> Result<(World, Nlb)> {
         "spec": {"holderIdentity": holder, "leaseDurationSeconds": 1, "renewTime": "2024-01-01T00:00:00.000000Z"},
     });
     let lease = lease.to_string();
-    world.cluster.apply(&world.namespace, &lease).await?;
+    world.cluster.apply("default", &lease).await?;
     let nlb = world.create(world.web(&[(PROXY, "yes")])).await?;
     Ok((world, nlb))
 }
@@ -297,9 +297,7 @@ async fn after_lease_of(holder: &str) -> Result<(World, Nlb)> {
 #[tokio::test]
 async fn the_lease_of_a_deleted_predecessor_keeps_annotations_dormant() -> Result<()> {
     let (world, _) = after_lease_of("manager-5d-x7_0b6f6c1e-8a53-4c0e-9d2b-3f1a7c9e4d10").await?;
-    let kubeconfig = world.cluster.admin_kubeconfig();
-    let administrator = world.operator.clone().env("KUBECONFIG", kubeconfig);
-    let plan = administrator.output(&["plan"]).await?.stdout;
+    let plan = world.operator.output(&["plan"]).await?.stdout;
     assert!(plan.contains("changes: 0, blocked: 1"), "{plan}");
 
     let electing = world.operator.clone().args(&["--leader-elect"]);

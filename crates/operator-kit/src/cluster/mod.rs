@@ -5,6 +5,7 @@ mod call;
 mod connect;
 mod contents;
 mod decode;
+mod leases;
 mod source;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -18,6 +19,7 @@ pub use self::connect::connect;
 pub(crate) use self::connect::connect_as;
 pub use self::contents::Lookup;
 pub use self::decode::{Decoded, Metadata, MetadataOnly, Undecodable};
+pub use self::leases::leases_named;
 pub use self::source::Source;
 
 /// An untyped API, in one namespace or in the whole cluster.

@@ -2,10 +2,9 @@
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::Client;
 
-use crate::cluster::{self, KubeError, KubeErrorKind};
+use crate::cluster::leases_named;
 use crate::finding::Problem;
 use crate::flags::CommonFlags;
 use crate::predecessor::Predecessor;
@@ -31,7 +30,7 @@ impl ControllerState {
     }
 
     pub async fn of_lease(client: &Client, flags: &CommonFlags, name: &str) -> Self {
-        let leases = match leases_named(client, flags, name).await {
+        let leases = match leases_named(client, flags.own_namespace(client), name).await {
             Ok(leases) => leases,
             Err(error) => return Self::unknown(error),
         };
@@ -68,25 +67,4 @@ fn holding_pod(lease: &Lease) -> Option<String> {
     }
     let namespace = lease.metadata.namespace.as_ref()?;
     Some(format!("{namespace}/{pod}"))
-}
-
-/// An administrator may not know the operator's namespace, so all are searched. The operator's own pod may read only
-/// its own.
-async fn leases_named(
-    client: &Client,
-    flags: &CommonFlags,
-    name: &str,
-) -> Result<Vec<Lease>, KubeError> {
-    let everywhere = Api::all(client.clone());
-    let by_name = ListParams::default().fields(&format!("metadata.name={name}"));
-    match cluster::find("list Leases", everywhere.list(&by_name)).await {
-        Ok(Some(listed)) => Ok(listed.items),
-        Ok(None) => Ok(Vec::new()),
-        Err(error) if error.kind == KubeErrorKind::Denied => {
-            let at_home = Api::namespaced(client.clone(), flags.own_namespace(client));
-            let lease = cluster::find("read the Lease", at_home.get(name)).await?;
-            Ok(Vec::from_iter(lease))
-        }
-        Err(error) => Err(error),
-    }
 }
