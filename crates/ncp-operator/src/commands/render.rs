@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use super::input_file::InputFormatFlag;
 use super::offline;
 use crate::flags::Flags;
-use crate::model::config::Keys;
 use crate::model::ini::MASK;
 use crate::model::options::{AGENT_SECTIONS, IP_BLOCKS, NCP_SECTIONS};
 use crate::model::site::Site;
@@ -67,8 +66,6 @@ pub fn run(flags: &Flags, arguments: Arguments) -> Result<Exit> {
         );
     }
 
-    // The salt stays empty, so that a rendering is the same each time.
-    inputs.config.hide_password(&Keys::default(), &[]);
     if !arguments.show_secrets {
         inputs.config.ini = inputs.config.ini.masked();
     }

@@ -141,23 +141,12 @@ fn volume_holds_ini(volume: &Value, workload: Workload) -> bool {
 
 /// Whether a plain volume, or one source of a projected volume, supplies this workload's `ncp.ini`.
 fn holds_ini(source: &Value, workload: Workload) -> bool {
-    is_ini_from_secret(source) || source["configMap"]["name"] == workload.config_map().name
-}
-
-/// Whether some volume of the pod has `ncp.ini` from our copy of the Secret.
-pub fn has_ini_from_secret(pod: &Value) -> bool {
-    items(&pod["volumes"])
-        .iter()
-        .flat_map(|volume| items(&volume["projected"]["sources"]))
-        .any(is_ini_from_secret)
-}
-
-fn is_ini_from_secret(source: &Value) -> bool {
     let secret = &source["secret"];
-    secret["name"] == NSX_SECRET
+    let is_in_secret = secret["name"] == NSX_SECRET
         && items(&secret["items"])
             .iter()
-            .any(|item| item["key"] == INI_KEY)
+            .any(|item| item["key"] == INI_KEY);
+    is_in_secret || source["configMap"]["name"] == workload.config_map().name
 }
 
 /// Gives the init container the mounts that it lacks to build the kernel module.

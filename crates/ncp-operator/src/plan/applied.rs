@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::copies;
 use super::record::{self, Placement, Record, is_earlier, stamp_of};
-use super::{adopted, copies};
 use crate::model::config::{Config, Exceptions, Keys, secret_value};
 use crate::model::flavour::Flavour;
 use crate::model::id::{Kind, Objects};
 use crate::model::ini::{Dialect, Ini};
-use crate::model::json::pod_spec;
 use crate::model::options::NSX_SECRET;
 use crate::model::workload::{INI_KEY, Workload};
 
@@ -64,7 +63,7 @@ pub fn config(objects: &Objects, workload: Workload) -> Option<Config> {
     })
 }
 
-/// Returns a workload's `ncp.ini`. NCP's is in the Secret once its password is hidden there.
+/// Returns a workload's `ncp.ini`. NCP's is in the Secret while the password comes from a Secret.
 fn file(objects: &Objects, workload: Workload) -> Option<String> {
     if workload == Workload::Ncp
         && let Some(secret) = objects.get(&Kind::Secret.named(NSX_SECRET))
@@ -75,13 +74,6 @@ fn file(objects: &Objects, workload: Workload) -> Option<String> {
     }
     let config_map = objects.get(&workload.config_map())?;
     config_map["data"][INI_KEY].as_str().map(str::to_owned)
-}
-
-/// Whether there is an NCP, or a copy of a deleted one, whose pods take their `ncp.ini` from the ConfigMap.
-pub fn ncp_reads_config_map(objects: &Objects) -> bool {
-    let live = objects.get(&Workload::Ncp.id()).cloned();
-    live.or_else(|| copies::find(objects, Workload::Ncp))
-        .is_some_and(|ncp| !adopted::has_ini_from_secret(pod_spec(&ncp)))
 }
 
 /// Returns a workload's configuration, unless it has changed since the pods started.

@@ -33,8 +33,8 @@ pub fn plan(site: &Site, observed: &Observed, options: Options) -> Plan {
     let mut plan = Plan::default();
     let running_keys = applied::keys(objects);
     if let Some(mut inputs) = usable_inputs(site, observed, &mut plan.findings) {
-        plan.changes =
-            changes_hiding_password(site, &mut inputs, objects, options, &mut plan.findings);
+        inputs.config.keys.set_salt(&running_keys, &options.salt);
+        plan.changes = changes(site, &inputs, objects, options, &mut plan.findings);
         plan.inputs = Some(inputs);
     }
     for (id, undecodable) in &observed.undecodable {
@@ -86,34 +86,6 @@ fn decides_restarts(id: &Id) -> bool {
         | RoleBinding
         | ClusterOperator => false,
     }
-}
-
-/// Plans the changes with NCP's password in our copy of the Secret, unless only that would restart NCP.
-///
-/// The predecessor and earlier releases gave NCP its password in a ConfigMap. It moves with NCP's next restart.
-fn changes_hiding_password(
-    site: &Site,
-    inputs: &mut Inputs,
-    objects: &Objects,
-    options: Options,
-    findings: &mut Vec<Finding>,
-) -> Vec<Change> {
-    if !inputs.config.has_password_in_secret() && applied::ncp_reads_config_map(objects) {
-        let mut findings_in_place = Vec::new();
-        let in_place = changes(site, inputs, objects, options, &mut findings_in_place);
-        if !order::will_restart(&in_place, Workload::Ncp) {
-            findings.extend(findings_in_place);
-            return in_place;
-        }
-    }
-    inputs
-        .config
-        .hide_password(&applied::keys(objects), &options.salt);
-    let mut changes = changes(site, inputs, objects, options, findings);
-    if inputs.config.is_file_in_secret() {
-        order::hold_old_password(&mut changes, objects);
-    }
-    changes
 }
 
 fn changes(

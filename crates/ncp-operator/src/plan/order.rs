@@ -1,7 +1,7 @@
-//! Holds back the changes that must wait for a rollout.
+//! Makes a change that both DaemonSets share reach the bootstrap pods first.
 //!
-//! A change that both DaemonSets share reaches the bootstrap pods first. They prepare a node for its agent. Besides,
-//! each DaemonSet picks its next node by itself, so side by side they would change two nodes at once.
+//! They prepare a node for its agent. Besides, each DaemonSet picks its next node by itself, so side by side
+//! they would change two nodes at once.
 
 use serde_json::Value;
 
@@ -10,10 +10,8 @@ use super::progress::{self, State};
 use super::record::Record;
 use super::{Options, adopted};
 use crate::model::id::Objects;
-use crate::model::ini::{Dialect, Ini};
-use crate::model::json::{is_updated_on_delete, pod_spec, text};
-use crate::model::options::PASSWORD;
-use crate::model::workload::{INI_KEY, Workload};
+use crate::model::json::{is_updated_on_delete, pod_spec};
+use crate::model::workload::Workload;
 
 /// Moves the agents' restart to [`Stage::Held`] while the bootstrap DaemonSet is at work.
 pub fn hold_agents(changes: &mut [Change], objects: &Objects, options: Options) {
@@ -37,45 +35,20 @@ pub fn hold_agents(changes: &mut [Change], objects: &Objects, options: Options) 
     }
 }
 
-/// Keeps the password in NCP's ConfigMap until the pods that read it there are gone. Their successors may fail to start.
-pub fn hold_old_password(changes: &mut [Change], objects: &Objects) {
-    let id = Workload::Ncp.config_map();
-    let (Some(config_map), Some(ncp)) = (objects.get(&id), objects.get(&Workload::Ncp.id())) else {
-        return;
-    };
-    let file = Ini::parse(text(&config_map["data"][INI_KEY]), Dialect::Exact).ini;
-    let may_have_old_pods = will_restart(changes, Workload::Ncp)
-        || matches!(
-            progress::state(Workload::Ncp, ncp),
-            Some(State::Paused | State::Unobserved | State::Rolling(_))
-        );
-    if file.get(PASSWORD).is_none() || !may_have_old_pods {
-        return;
-    }
-    for change in changes.iter_mut().filter(|change| change.id == id) {
-        change.stage = Stage::Held;
-        change.summary += "; this waits until nsx-ncp has rolled out";
-    }
-}
-
-pub fn will_restart(changes: &[Change], workload: Workload) -> bool {
-    let id = workload.id();
-    changes
-        .iter()
-        .any(|change| change.id == id && !change.restarts.is_empty())
-}
-
 /// Whether the bootstrap DaemonSet is missing, is about to restart its pods, or has not settled.
 fn is_bootstrap_busy(changes: &[Change], objects: &Objects) -> bool {
     let id = Workload::Bootstrap.id();
     let Some(live) = objects.get(&id) else {
         return true;
     };
+    let will_restart = changes
+        .iter()
+        .any(|change| change.id == id && !change.restarts.is_empty());
     let has_settled = matches!(
         progress::state(Workload::Bootstrap, live),
         None | Some(State::NoNodes)
     );
-    will_restart(changes, Workload::Bootstrap) || !has_settled
+    will_restart || !has_settled
 }
 
 /// Whether the agents get an image or a setting that the bootstrap pods use too.

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::model::config::from_base64;
 use crate::model::id::Kind;
 use crate::model::ini::{Dialect, Ini};
 use crate::model::json::{entries, items, text};
@@ -68,13 +67,10 @@ impl Repair<'_> {
 
     fn secret_data(&mut self) {
         for (key, _) in entries(&self.wanted["data"]) {
-            if key != INI_KEY {
-                self.field(&["data", key], Value::eq);
-            }
+            self.field(&["data", key], Value::eq);
         }
-        // These keys are removed when the Secret no longer holds a password.
-        self.field(&["data", INI_KEY], is_same_encoded_file);
-        for key in [PASSWORD_KEY, SALT_KEY] {
+        // These keys are removed when the password no longer comes from a Secret.
+        for key in [INI_KEY, PASSWORD_KEY, SALT_KEY] {
             self.field(&["data", key], Value::eq);
         }
         if let Some(data) = self.live["data"].as_object_mut() {
@@ -126,14 +122,6 @@ fn is_same_file(live: &Value, wanted: &Value) -> bool {
     // An empty value means the same as none, but oslo.config may refuse it, so the keys must match too.
     let has_same_keys = live.ini.options().eq(wanted.ini.options());
     live.errors.is_empty() && has_same_keys && live.ini.differences(&wanted.ini).is_empty()
-}
-
-fn is_same_encoded_file(live: &Value, wanted: &Value) -> bool {
-    let decoded = |file: &Value| String::from_utf8(from_base64(file.as_str()?)?).ok();
-    match (decoded(live), decoded(wanted)) {
-        (Some(live), Some(wanted)) => is_same_file(&live.into(), &wanted.into()),
-        _ => live == wanted,
-    }
 }
 
 fn grant_the_same(live: &Value, wanted: &Value) -> bool {

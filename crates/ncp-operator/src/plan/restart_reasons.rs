@@ -8,7 +8,7 @@ use super::{applied, record};
 use crate::model::config::Config;
 use crate::model::id::Objects;
 use crate::model::ini::MASK;
-use crate::model::options::{NSX_SECRET, SALT_KEY};
+use crate::model::options::SALT_KEY;
 use crate::model::workload::Workload;
 
 /// Describes each setting in which `new` differs from the workload's applied files.
@@ -20,13 +20,6 @@ pub fn changed_settings(
 ) -> Vec<String> {
     let old = applied::config(objects, workload).unwrap_or_else(|| new.clone());
     let names = changed_names(&old, new, workload);
-    if names.is_empty()
-        && workload == Workload::Ncp
-        && new.is_file_in_secret()
-        && !old.is_file_in_secret()
-    {
-        return vec![format!("the password goes into Secret {NSX_SECRET}")];
-    }
     if names.is_empty() {
         // An earlier pass wrote the files, and ended before it restarted the pods.
         return vec!["they have not read the current configuration".to_owned()];

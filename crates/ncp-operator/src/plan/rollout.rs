@@ -39,6 +39,12 @@ struct Revision {
     restarts: Vec<String>,
 }
 
+pub(super) fn is_ncp_serving(objects: &Objects) -> bool {
+    let ncp = objects.get(&Workload::Ncp.id());
+    let available = ncp.and_then(|ncp| ncp["status"]["availableReplicas"].as_i64());
+    available.is_some_and(|replicas| replicas > 0)
+}
+
 impl Rollout<'_> {
     pub fn changes(&self, findings: &mut Vec<Finding>) -> Vec<Change> {
         let Some(live) = self.objects.get(&self.workload.id()) else {
@@ -261,21 +267,13 @@ impl Rollout<'_> {
             && !adopted::needs_our_template(&adopted.image, self.blueprint.image)
         {
             // An undo brings back a template that may lack files of the current configuration.
-            let may_lack_files =
-                is_reconfigured || is_undone(live, running) || self.lacks_password(template);
+            let may_lack_files = is_reconfigured || is_undone(live, running);
             return self.adopted_template(template, adopted, may_lack_files);
         }
         if !is_reconfigured && self.is_ours(template) {
             return template.clone();
         }
         self.wanted["spec"]["template"].clone()
-    }
-
-    /// Whether NCP's template reads the ConfigMap although the password is in the Secret, as after the predecessor's return.
-    fn lacks_password(&self, template: &Value) -> bool {
-        self.workload == Workload::Ncp
-            && self.blueprint.config.is_file_in_secret()
-            && !adopted::has_ini_from_secret(&template["spec"])
     }
 
     /// Returns the current time as a stamp. It is later than `stamp` even within the same second.
@@ -287,13 +285,8 @@ impl Rollout<'_> {
     /// Whether the default tolerations are worth a restart of pods that have none.
     fn needs_default_tolerations(&self) -> bool {
         // Every node needs the DaemonSets' pods, but NCP serves a new node from wherever it runs.
-        let is_ncp_serving = self.workload == Workload::Ncp
-            && self
-                .objects
-                .get(&self.workload.id())
-                .and_then(|ncp| ncp["status"]["availableReplicas"].as_i64())
-                .is_some_and(|replicas| replicas > 0);
-        self.options.has_node_kept_out && !is_ncp_serving
+        let is_spared = self.workload == Workload::Ncp && is_ncp_serving(self.objects);
+        self.options.has_node_kept_out && !is_spared
     }
 
     /// Whether the pod lacks the default tolerations and does not need them. They alone are worth no restart.

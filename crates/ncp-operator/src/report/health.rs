@@ -5,7 +5,6 @@ use operator_kit::text::shortened;
 
 use crate::crd::Condition;
 use crate::model::observed::Observed;
-use crate::model::workload::Workload;
 use crate::plan::progress::{self, State, Wait};
 use crate::plan::{Change, Stage};
 use crate::reasons::{Finding, Reason};
@@ -25,15 +24,9 @@ impl Progress {
         let waits = progress::waits(observed);
         let mut lines: Vec<_> = waits.iter().map(Wait::to_string).collect();
         for change in changes.iter().filter(|change| change.stage == Stage::Held) {
-            let awaited = if change.id == Workload::Agent.id() {
-                Workload::Bootstrap
-            } else {
-                Workload::Ncp
-            };
             lines.push(format!(
-                "{} waits until {} has rolled out",
-                change.id,
-                awaited.name()
+                "{} waits until nsx-ncp-bootstrap has rolled out",
+                change.id
             ));
         }
         Self { waits, lines }

@@ -149,12 +149,10 @@ async fn on_kubernetes_drift_is_repaired_and_bad_input_changes_nothing() -> Resu
         ncp["spec"]["template"]["spec"]["containers"][0]["env"][2],
         json!({"name": "HTTPS_PROXY", "value": "http://127.0.0.1:9"})
     );
-    let copy = world.get("Secret", "nsx-secret").await?["data"].take();
-    for key in ["tls.crt", "tls.key", "tls.ca"] {
-        assert_eq!(copy[key], "");
-    }
-    assert!(copy["ncp.ini"].is_string() && copy["digest-salt"].is_string());
-    assert!(!world.rendered("nsx-ncp-config").await?.contains("password"));
+    assert_eq!(
+        world.get("Secret", "nsx-secret").await?["data"],
+        json!({"tls.crt": "", "tls.key": "", "tls.ca": ""})
+    );
     let agent_ini = world.rendered("nsx-node-agent-config").await?;
     assert!(!agent_ini.contains("nsx_v3"));
     assert!(world.nsx.journal().is_empty());

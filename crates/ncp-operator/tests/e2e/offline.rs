@@ -107,16 +107,8 @@ async fn passwords_and_keys_show_only_when_asked_for() -> Result<()> {
     ] {
         let output = on_yaml(&file, flags).await?.success()?;
         let pem_in_base64 = "LS0tLS1CRUdJTi";
+        assert_eq!(output.contains("hunter2"), is_shown);
         assert_eq!(output.contains(pem_in_base64), is_shown);
-        // The password is in a Secret, in base64, and in no ConfigMap.
-        assert!(!output.contains("hunter2"), "{output}");
-        assert_eq!(
-            output.contains(r#"ncp.ini: "********""#),
-            !is_shown,
-            "{output}"
-        );
-        let file = on_yaml(&file, &[flags, &["-o", "ncp-ini"]].concat()).await?;
-        assert_eq!(file.success()?.contains("hunter2"), is_shown);
     }
     let broken = on_yaml(
         "kind: ConfigMap\ndata: [password = hunter2\n  }",

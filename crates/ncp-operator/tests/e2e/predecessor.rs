@@ -1,27 +1,6 @@
 //! Rewrites our objects as the predecessor would have written them.
 
-use base64::prelude::*;
-use serde_json::{Value, json};
-
-/// Gives NCP its whole file, password and all, in the ConfigMap and not in the Secret.
-pub fn move_file_to_config_map(objects: &mut [Value]) {
-    let secret = find(objects, "nsx-secret")["data"].as_object_mut().unwrap();
-    secret.remove("digest-salt");
-    let encoded = secret.remove("ncp.ini").unwrap();
-    let file = BASE64_STANDARD.decode(encoded.as_str().unwrap()).unwrap();
-    find(objects, "nsx-ncp-config")["data"]["ncp.ini"] = String::from_utf8(file).unwrap().into();
-    let pod = &mut find(objects, "nsx-ncp")["spec"]["template"]["spec"];
-    let items = json!([{"key": "ncp.ini", "path": "ncp.ini"}]);
-    pod["volumes"][0]["projected"]["sources"][0] =
-        json!({"configMap": {"name": "nsx-ncp-config", "items": items}});
-}
-
-fn find<'o>(objects: &'o mut [Value], name: &str) -> &'o mut Value {
-    objects
-        .iter_mut()
-        .find(|object| object["metadata"]["name"] == name)
-        .unwrap()
-}
+use serde_json::Value;
 
 /// Says the same in other words: with other volume names, another order, comments, and a stamp.
 pub fn reword(object: &mut Value) {

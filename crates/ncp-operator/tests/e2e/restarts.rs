@@ -208,8 +208,5 @@ async fn an_adopted_template_is_kept_until_a_new_image_comes() -> Result<()> {
         [NCP, BOOTSTRAP, AGENT]
     );
     assert!(!pod().await?.to_string().contains("obsolete"));
-    // NCP's first restart takes its password out of the ConfigMap.
-    assert_has(&rendered, &["nsx_api_password"]);
-    assert!(!world.rendered("nsx-ncp-config").await?.contains("password"));
     Ok(())
 }

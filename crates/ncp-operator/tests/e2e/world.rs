@@ -295,9 +295,7 @@ impl World {
         ];
         let mut list: Value =
             serde_json::from_str(&self.operator.output(&render).await?.success()?)?;
-        let objects = list["items"].as_array_mut().context("no items")?;
-        crate::predecessor::move_file_to_config_map(objects);
-        for object in objects {
+        for object in list["items"].as_array_mut().context("no items")? {
             crate::predecessor::reword(object);
             edit(object);
             self.cluster

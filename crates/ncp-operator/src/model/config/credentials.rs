@@ -6,14 +6,12 @@ use super::draft::{Draft, MissingSecret};
 use super::keys::from_base64;
 use super::{Config, certificates};
 use crate::model::ini::escaped;
-use crate::model::options::{CREDENTIALS, NSX_SECRET, PASSWORD, PASSWORD_KEY, SALT_KEY, SECRETS};
+use crate::model::options::{CREDENTIALS, NSX_SECRET, PASSWORD, PASSWORD_KEY, SECRETS};
 
 /// Gathers and checks the credentials, and tells NCP where they are. `running` is what NCP has so far.
 pub fn gather(draft: &mut Draft, running: &Config, had_login: bool) {
     take_early_options(draft);
     keep_missing_secrets(draft, running);
-    // The salt is no input. `Config::hide_password` adds it.
-    draft.config.keys.remove(NSX_SECRET, SALT_KEY);
     for credential in CREDENTIALS {
         if draft.config.keys.has(credential.secret, credential.key) {
             draft.force(

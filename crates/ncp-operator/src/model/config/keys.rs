@@ -38,10 +38,9 @@ impl Keys {
         self.0.contains_key(&(secret, key))
     }
 
-    /// Whether a Secret has any key that is not blank. The salt is ours, and does not count.
+    /// Whether a Secret has any key that is not blank.
     pub fn has_secret(&self, secret: &str) -> bool {
-        self.iter()
-            .any(|(name, key, _)| name == secret && key != SALT_KEY)
+        self.iter().any(|(name, _, _)| name == secret)
     }
 
     pub fn insert(&mut self, secret: &'static str, key: &'static str, bytes: Vec<u8>) {
@@ -55,8 +54,20 @@ impl Keys {
             .map(|(&(secret, key), bytes)| (secret, key, bytes.as_slice()))
     }
 
-    pub fn remove(&mut self, secret: &'static str, key: &'static str) {
-        self.0.remove(&(secret, key));
+    /// Gives a password from the Secret a salt: the one in `running`, or else `fresh`.
+    ///
+    /// People who may not read Secrets can read the digest of the settings, and could test guesses against it.
+    /// A password in `ncp.ini` gets no salt, so the digests that earlier releases stored stay valid.
+    pub fn set_salt(&mut self, running: &Self, fresh: &[u8]) {
+        self.0.remove(&(NSX_SECRET, SALT_KEY));
+        if !self.has(NSX_SECRET, PASSWORD_KEY) {
+            return;
+        }
+        let salt = match running.get(NSX_SECRET, SALT_KEY) {
+            Some(salt) => salt.to_vec(),
+            None => hex::encode(fresh).into_bytes(),
+        };
+        self.insert(NSX_SECRET, SALT_KEY, salt);
     }
 }
 

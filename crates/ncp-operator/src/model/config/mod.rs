@@ -19,12 +19,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::check::{Sources, check, exceptions_of};
 pub use self::draft::MissingSecret;
-pub use self::keys::{Keys, from_base64, secret_value};
+pub use self::keys::{Keys, secret_value};
 pub use self::network::Network;
 pub use self::proxy::Proxy;
 use super::ini::Ini;
 use super::options::{
-    CLUSTER, IP_BLOCKS, MTU, NO_SNAT_IP_BLOCKS, NSX_SECRET, PASSWORD, PASSWORD_KEY, SALT_KEY,
+    CLUSTER, IP_BLOCKS, MTU, NO_SNAT_IP_BLOCKS, NSX_SECRET, PASSWORD, PASSWORD_KEY,
 };
 
 /// The settings that running pods have although a new install would not get them.
@@ -59,26 +59,6 @@ impl Config {
 
     pub fn has_password_in_secret(&self) -> bool {
         self.keys.has(NSX_SECRET, PASSWORD_KEY)
-    }
-
-    /// Moves NCP's file into our copy of the Secret if it has a password, since NCP reads a password only from that file.
-    ///
-    /// The Secret also gets a salt: the one in `running`, or else `fresh_salt`. People who may not read Secrets can
-    /// read the digest of the settings, and could otherwise test guesses against it.
-    pub fn hide_password(&mut self, running: &Keys, fresh_salt: &[u8]) {
-        if self.ini.get(PASSWORD).is_none() {
-            return;
-        }
-        let salt = match running.get(NSX_SECRET, SALT_KEY) {
-            Some(salt) => salt.to_vec(),
-            None => hex::encode(fresh_salt).into_bytes(),
-        };
-        self.keys.insert(NSX_SECRET, SALT_KEY, salt);
-    }
-
-    /// Whether NCP reads its file from our copy of the Secret. The file and the salt are always there together.
-    pub fn is_file_in_secret(&self) -> bool {
-        self.keys.has(NSX_SECRET, SALT_KEY)
     }
 
     /// Whether NCP has a client certificate or a password for NSX.

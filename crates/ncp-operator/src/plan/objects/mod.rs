@@ -18,7 +18,8 @@ use crate::model::flavour::Flavour;
 use crate::model::id::{Id, Kind, NAMESPACE, Objects};
 use crate::model::ini::Ini;
 use crate::model::options::{
-    AGENT_SECTIONS, CREDENTIALS, NCP_SECTIONS, NSX_SECRET, PASSWORD_KEY, SALT_KEY, SECRETS,
+    AGENT_SECTIONS, CREDENTIALS, NCP_SECTIONS, NSX_SECRET, PASSWORD, PASSWORD_KEY, SALT_KEY,
+    SECRETS,
 };
 use crate::model::site::{Site, Variable};
 use crate::model::workload::{INI_KEY, Workload};
@@ -57,10 +58,8 @@ fn namespace(flavour: Flavour) -> (Id, Value) {
 /// Builds the ConfigMaps and the Secrets that the pods read.
 pub fn configuration(config: &Config) -> Objects {
     let mut ncp_ini = config.ini.only(&NCP_SECTIONS);
-    if config.is_file_in_secret() {
-        for option in ncp_ini.secret_options() {
-            ncp_ini.remove(&option);
-        }
+    if config.has_password_in_secret() {
+        ncp_ini.remove(PASSWORD);
     }
     let mut objects = Objects::from([
         config_map(Workload::Ncp, &ncp_ini),
@@ -93,12 +92,11 @@ fn secret_data(config: &Config, secret: &'static str) -> Map<String, Value> {
     {
         data.insert(credential.key.into(), encoded(credential.key).into());
     }
+    // NCP takes a password only from its ncp.ini, so then that whole file is in the Secret.
     if secret == NSX_SECRET && config.has_password_in_secret() {
-        data.insert(PASSWORD_KEY.into(), encoded(PASSWORD_KEY).into());
-    }
-    if secret == NSX_SECRET && config.is_file_in_secret() {
         let file = config.ini.only(&NCP_SECTIONS).to_string();
         data.insert(INI_KEY.into(), BASE64_STANDARD.encode(file).into());
+        data.insert(PASSWORD_KEY.into(), encoded(PASSWORD_KEY).into());
         data.insert(SALT_KEY.into(), encoded(SALT_KEY).into());
     }
     data

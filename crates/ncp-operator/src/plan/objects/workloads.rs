@@ -71,7 +71,7 @@ impl Blueprint<'_> {
 
     fn ini_source(&self, workload: Workload) -> Value {
         let items = json!([{"key": INI_KEY, "path": INI_KEY}]);
-        if workload == Workload::Ncp && self.config.is_file_in_secret() {
+        if workload == Workload::Ncp && self.config.has_password_in_secret() {
             json!({"secret": {"name": NSX_SECRET, "items": items}})
         } else {
             json!({"configMap": {"name": workload.config_map().name, "items": items}})

@@ -95,7 +95,6 @@ fn a_password_shows_nowhere_on_its_way_into_the_secret() {
 #[test]
 fn the_digest_of_a_password_from_the_secret_has_a_lasting_salt() {
     let mut cluster = FakeCluster::installed(Flavour::Ubuntu);
-    cluster.backdate_records();
     cluster.store_secret("nsx-secret", json!({"password": "swordfish"}));
     let changes = |cluster: &FakeCluster, salt| {
         let options = Options {
@@ -115,47 +114,4 @@ fn the_digest_of_a_password_from_the_secret_has_a_lasting_salt() {
     assert_ne!(ncp_action(1), ncp_action(2));
     assert_eq!(cluster.settle(), [NCP]);
     assert!(changes(&cluster, 3).is_empty());
-}
-
-#[test]
-fn a_password_leaves_the_config_map_with_the_last_pod_that_reads_it_there() {
-    let is_exposed = |cluster: &FakeCluster| {
-        cluster.objects[&Workload::Ncp.config_map()]
-            .to_string()
-            .contains("hunter2")
-    };
-    let edits: [fn(&mut FakeCluster); 2] = [
-        |cluster| cluster.configure("[coe]\nloglevel = DEBUG"),
-        |cluster| cluster.site.image = "ncp:4.2.1".into(),
-    ];
-    for start_from in [
-        FakeCluster::use_foreign_templates,
-        FakeCluster::backdate_records,
-    ] {
-        for edit in edits {
-            let mut cluster = FakeCluster::installed(Flavour::Ubuntu);
-            assert!(!is_exposed(&cluster));
-            start_from(&mut cluster);
-            assert_eq!(cluster.settle(), NONE);
-
-            edit(&mut cluster);
-            cluster.workload(Workload::Ncp)["status"] =
-                json!({"replicas": 2, "updatedReplicas": 1});
-            let restarted = cluster.settle();
-            assert_eq!(restarted.iter().filter(|name| *name == NCP).count(), 1);
-            assert!(!cluster.pod(Workload::Ncp).to_string().contains("configMap"));
-            assert!(is_exposed(&cluster));
-
-            cluster.workload(Workload::Ncp)["status"]["replicas"] = 1.into();
-            assert_eq!(cluster.settle(), NONE);
-            assert!(!is_exposed(&cluster));
-            assert!(
-                cluster
-                    .plan()
-                    .findings
-                    .iter()
-                    .all(|finding| !finding.blocks())
-            );
-        }
-    }
 }

@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
-use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::model::config::secret_value;
 use crate::model::flavour::Flavour;
-use crate::model::id::{Id, Kind, Objects};
+use crate::model::id::{Id, Objects};
 use crate::model::json::text;
 use crate::model::observed::Observed;
-use crate::model::options::{NSX_SECRET, SALT_KEY};
 use crate::model::site::Site;
 use crate::model::workload::{INI_KEY, Workload};
 use crate::plan::{Action, Change, Options, Plan, Stage, applied, plan, record};
@@ -137,33 +134,8 @@ impl FakeCluster {
         &mut self.workload(workload)["spec"]["template"]["spec"]
     }
 
-    fn secret_copy(&mut self) -> &mut Value {
-        self.objects
-            .get_mut(&Kind::Secret.named(NSX_SECRET))
-            .unwrap()
-    }
-
-    fn file_in_secret(&mut self) -> Option<String> {
-        String::from_utf8(secret_value(self.secret_copy(), INI_KEY)?).ok()
-    }
-
-    /// Gives NCP its whole file in the ConfigMap, as the predecessor and our first release did.
-    fn move_file_to_config_map(&mut self) {
-        let Some(file) = self.file_in_secret() else {
-            return;
-        };
-        let data = self.secret_copy()["data"].as_object_mut().unwrap();
-        data.retain(|key, _| key != INI_KEY && key != SALT_KEY);
-        let id = Workload::Ncp.config_map();
-        self.objects.get_mut(&id).unwrap()["data"][INI_KEY] = file.into();
-        let items = json!([{"key": INI_KEY, "path": INI_KEY}]);
-        self.pod(Workload::Ncp)["volumes"][0]["projected"]["sources"][0] =
-            json!({"configMap": {"name": id.name, "items": items}});
-    }
-
     /// Makes the workloads look as if the predecessor had created them.
     pub fn forget_records(&mut self) {
-        self.move_file_to_config_map();
         for workload in Workload::ALL {
             self.workload(workload)["metadata"]["annotations"] = json!({});
         }
@@ -180,7 +152,6 @@ impl FakeCluster {
 
     /// Writes the records as our first release did, for the files as they are now.
     pub fn backdate_records(&mut self) {
-        self.move_file_to_config_map();
         for workload in Workload::ALL {
             let config = applied::config(&self.objects, workload).unwrap();
             let record = json!({
@@ -196,10 +167,6 @@ impl FakeCluster {
 
     /// Edits the files that the pods read, behind the operator's back.
     pub fn edit_files(&mut self, old: &str, new: &str) {
-        if let Some(file) = self.file_in_secret() {
-            self.secret_copy()["data"][INI_KEY] =
-                BASE64_STANDARD.encode(file.replace(old, new)).into();
-        }
         for id in applied_config_maps() {
             let file = &mut self.objects.get_mut(&id).unwrap()["data"][INI_KEY];
             *file = text(file).replace(old, new).into();

@@ -96,9 +96,7 @@ fn a_restart_by_the_predecessor_during_a_rollback_is_not_repeated() {
 
 #[test]
 fn the_stored_record_keeps_its_form() {
-    let mut cluster = FakeCluster::installed(Flavour::Ubuntu);
-    cluster.backdate_records();
-    assert_eq!(cluster.settle(), NONE);
+    let cluster = FakeCluster::installed(Flavour::Ubuntu);
     assert_eq!(
         cluster.objects[&Workload::Ncp.id()]["metadata"]["annotations"][record::ANNOTATION],
         r#"{"has_login":true,"immutable":{"coe.cluster":"prod","nsx_v3.l4_lb_auto_scaling":"True"},"placement":"Stated","pod_networks":["10.4.0.0/16"],"settings":"0add62c716a6108c07a362a9da3fa455","stamp":""}"#
