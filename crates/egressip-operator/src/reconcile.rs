@@ -21,10 +21,13 @@ use crate::plan::change::Writes;
 use crate::plan::hosts::hosts;
 use crate::plan::{self, Plan, State};
 use crate::reasons::{Finding, Reason};
-use crate::report::ClusterReporter;
+use crate::report::{ClusterReporter, Haste};
 
 /// While an address is changing, the next pass comes after this long at the latest.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+/// One stage for this many namespaces and records is planned long before a Lease or a probe is due.
+/// Another thread would cost memory, since glibc gives each a heap of its own.
+const MAX_PLANNED_IN_PLACE: usize = 10_000;
 
 /// What one pass leaves for the next.
 pub struct Reconciler<'a> {
@@ -77,7 +80,7 @@ impl<'a> Reconciler<'a> {
             self.reporter.dry_run(&plan.changes);
             let has_more = self
                 .reporter
-                .findings(caches, plan, &self.failed_writes, is_resync, false)
+                .findings(caches, plan, &self.failed_writes, is_resync, Haste::None)
                 .await;
             return Ok(has_more.then(Instant::now).or(planned.failover_at));
         }
@@ -112,15 +115,14 @@ impl<'a> Reconciler<'a> {
         self.is_under_way = !applied.done.is_empty();
 
         self.reporter.changes(caches, &applied.done).await;
+        let haste = if self.is_under_way {
+            Haste::NextStageWaits
+        } else {
+            Haste::None
+        };
         let has_postponed = self
             .reporter
-            .findings(
-                caches,
-                plan,
-                &self.failed_writes,
-                is_resync,
-                self.is_under_way,
-            )
+            .findings(caches, plan, &self.failed_writes, is_resync, haste)
             .await;
         let restated = self
             .reporter
@@ -186,8 +188,14 @@ impl<'a> Reconciler<'a> {
             learned,
             failed: outages.failed,
         };
-        let planning = plan_on_another_thread(snapshot, self.context.is_dry_run);
-        let plan = caches.pause_during(planning).await?;
+        let is_dry_run = self.context.is_dry_run;
+        let objects = snapshot.cluster.namespaces.len() + snapshot.cluster.records.len();
+        let plan = if is_dry_run || objects > MAX_PLANNED_IN_PLACE {
+            let planning = plan_on_another_thread(snapshot, is_dry_run);
+            caches.pause_during(planning).await?
+        } else {
+            make_plan(&snapshot, is_dry_run)
+        };
         tracker.learn(&plan.noticed, Instant::now());
         Some(Planned {
             plan,
@@ -225,18 +233,19 @@ impl<'a> Reconciler<'a> {
     }
 }
 
-/// This thread must go on renewing the Lease and answering the probes, however long planning takes.
 /// A dry run gets the changes of all stages, since it will never reach the later ones.
+fn make_plan(snapshot: &Snapshot, is_dry_run: bool) -> Plan {
+    if is_dry_run {
+        let plan::Prediction { changes, rest, .. } = plan::predict(snapshot.inputs());
+        Plan { changes, ..rest }
+    } else {
+        plan::plan(snapshot.inputs())
+    }
+}
+
+/// This thread must go on renewing the Lease and answering the probes, however long planning takes.
 async fn plan_on_another_thread(snapshot: Snapshot, is_dry_run: bool) -> Option<Plan> {
-    let planning = spawn_blocking(move || {
-        if is_dry_run {
-            let plan::Prediction { changes, rest, .. } = plan::predict(snapshot.inputs());
-            Plan { changes, ..rest }
-        } else {
-            plan::plan(snapshot.inputs())
-        }
-    });
-    match planning.await {
+    match spawn_blocking(move || make_plan(&snapshot, is_dry_run)).await {
         Ok(plan) => Some(plan),
         Err(failure) => resume_unwind(failure.try_into_panic().ok()?),
     }

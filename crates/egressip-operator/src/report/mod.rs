@@ -16,6 +16,7 @@ use operator_kit::report::{History, Reporter, Subject};
 
 pub use self::gauges::Gauges;
 use self::namespace_condition::NamespaceConditions;
+pub use self::namespaces::Haste;
 use self::namespaces::Reported;
 use crate::apply::KUBERNETES_WRITERS;
 use crate::context::Context;

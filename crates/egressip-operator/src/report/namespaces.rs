@@ -15,10 +15,23 @@ use crate::observe::caches::Caches;
 use crate::plan::{Plan, State};
 use crate::reasons::{Finding, Reason};
 
-/// One pass tells this many namespaces of a new fault. A flood of faults must not hold up the others.
-const MAX_TOLD_AT_ONCE: usize = 32;
-/// A new namespace takes six passes, so it would wait for six times as many.
-const MAX_TOLD_BETWEEN_STAGES: usize = 2;
+/// What waits for a pass to finish its reports. A flood of faults must not hold up the other tenants.
+#[derive(Clone, Copy)]
+pub enum Haste {
+    None,
+    NextStageWaits,
+}
+
+impl Haste {
+    /// How many namespaces the pass tells of a new fault.
+    fn max_told(self) -> usize {
+        match self {
+            Self::None => 32,
+            // A new namespace takes six passes, and waits for the reports of each.
+            Self::NextStageWaits => 2,
+        }
+    }
+}
 
 /// What has been reported about one namespace.
 #[derive(Default)]
@@ -47,25 +60,19 @@ impl ClusterReporter<'_> {
     }
 
     /// Reports what a plan found wrong. Returns whether some namespaces have to wait for the next pass to hear it.
-    /// `is_under_way` says that this pass has made a change, so that a next stage waits.
     pub async fn findings(
         &mut self,
         caches: &Caches,
         plan: &Plan,
         failed_writes: &FailedWrites,
         is_resync: bool,
-        is_under_way: bool,
+        haste: Haste,
     ) -> bool {
         let mut findings = findings::of_plan(&caches.cluster(), plan, failed_writes);
         self.keep_during_retries(&caches.cluster(), plan, &mut findings);
         self.forget(caches, |_, name| !findings.contains_key(name))
             .await;
-        let max_told = if is_under_way {
-            MAX_TOLD_BETWEEN_STAGES
-        } else {
-            MAX_TOLD_AT_ONCE
-        };
-        let has_postponed = self.postpone_excess(&mut findings, max_told);
+        let has_postponed = self.postpone_excess(&mut findings, haste.max_told());
         self.report(caches, findings, is_resync).await;
         has_postponed
     }

@@ -64,10 +64,9 @@ impl Claimant<'_, '_> {
             let Some(spec) = self.draft.records.get(&ip) else {
                 continue;
             };
-            if !spec.is_claimed() {
-                self.draft.edit(ip, |spec| {
-                    spec.release.get_or_insert_default().dropped = true
-                });
+            if let Some(mut release) = spec.release.clone() {
+                release.dropped = true;
+                self.draft.edit(ip, |spec| spec.release = Some(release));
             } else if spec.is_tentative() && is_our_list {
                 // We list our own picks only once they work, so this one is still wanted.
                 claim.wanted.push(ip);
