@@ -255,11 +255,12 @@ impl<'a> Pass<'a> {
         for change in plan.due() {
             self.check_not_repeated(change)?;
             let is_release = matches!(change, Change::Release { .. });
-            if is_release {
+            // A release that relies on no EPG leaves them all as they are.
+            if is_release && !plan.relies_on.is_empty() {
                 self.reconciler
                     .applier
                     .unanswered
-                    .check_settled(&plan.relies_on)?;
+                    .check_settled(&self.key.name)?;
             }
             let before = resource.clone();
             self.reconciler.applier.apply(resource, change).await?;

@@ -16,7 +16,7 @@ pub use self::brake::{Brake, Ledger};
 use self::unanswered::UnansweredCreations;
 use crate::model::resource::Resource;
 use crate::observe::Observer;
-use crate::plan::{Change, EpgAction};
+use crate::plan::Change;
 use crate::reasons::Finding;
 use crate::report;
 
@@ -102,7 +102,7 @@ impl<'a> Applier<'a> {
             Change::AwaitNamespace => {}
             Change::WriteEpg(write) => {
                 let on_unanswered = || {
-                    if write.action != EpgAction::Update {
+                    if write.is_new() {
                         self.unanswered.note(&write.dn);
                     }
                 };

@@ -2,7 +2,7 @@
 //! and if the resource were gone by then, nothing would delete the EPG.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::model::names::EpgDn;
@@ -27,20 +27,17 @@ impl UnansweredCreations {
         failed_at.insert(dn.clone(), Instant::now());
     }
 
-    /// Fails while a request to create one of these EPGs may still take effect.
-    pub fn check_settled(&self, epgs: &BTreeSet<EpgDn>) -> Result<(), Finding> {
-        let failed_at = self.failed_at.borrow();
-        let is_recent = |at: &Instant| at.elapsed() < self.settle_time;
-        match epgs
-            .iter()
-            .find(|dn| failed_at.get(dn).is_some_and(is_recent))
-        {
-            Some(dn) => Err(Finding::new(
-                Reason::ApicUnavailable,
-                format!("a request to create {dn} got no answer, and may still take effect"),
-                "wait until --write-settle-time has passed",
-            )),
-            None => Ok(()),
+    /// Fails while a request to create an EPG of this name, in any profile, may still take effect.
+    pub fn check_settled(&self, name: &str) -> Result<(), Finding> {
+        for (dn, at) in self.failed_at.borrow().iter() {
+            if dn.name.as_str() == name && at.elapsed() < self.settle_time {
+                return Err(Finding::new(
+                    Reason::ApicUnavailable,
+                    format!("a request to create {dn} got no answer, and may still take effect"),
+                    "wait until --write-settle-time has passed",
+                ));
+            }
         }
+        Ok(())
     }
 }

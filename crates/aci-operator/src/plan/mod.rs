@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 
 use operator_kit::{controls, finding};
 
-pub use self::change::{Change, EpgAction, EpgWrite, EventReason, NamespaceUpdate, Summary};
+pub use self::change::{Change, EpgWrite, EventReason, NamespaceUpdate, Summary};
 pub use self::wanted::Wanted;
 use crate::model::cluster::{Cluster, Namespace};
 use crate::model::fabric::Fabric;
