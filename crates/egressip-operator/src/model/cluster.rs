@@ -15,16 +15,16 @@ use crate::model::kind::Kind;
 use crate::model::names;
 use crate::reasons::Finding;
 
-/// The maps are shared with the caches, so a clone copies no object.
+/// The maps are shared with the caches, so a clone copies no object. What is both large and numerous is
+/// boxed, since a map leaves up to half of its slots empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {
-    pub namespaces: Arc<BTreeMap<String, Namespace>>,
+    pub namespaces: Arc<BTreeMap<String, Box<Namespace>>>,
     pub nodes: Arc<BTreeMap<String, Node>>,
-    /// They are boxed because they are many and large, and a map leaves up to half of its slots empty.
     pub records: Arc<BTreeMap<Ip, Box<Record>>>,
     pub net_namespaces: Arc<BTreeMap<String, NetNamespace>>,
     pub host_subnets: Arc<BTreeMap<String, HostSubnet>>,
-    pub egress_ips: Arc<BTreeMap<String, EgressIp>>,
+    pub egress_ips: Arc<BTreeMap<String, Box<EgressIp>>>,
     pub cloud_ips: Arc<BTreeMap<Ip, CloudIp>>,
     pub network: NetworkConfig,
     /// The network type that OpenShift is migrating to.
@@ -189,7 +189,7 @@ pub enum Selects {
 pub struct CloudIp {
     pub node: String,
     pub is_assigned: bool,
-    pub failure: Option<CloudFailure>,
+    pub failure: Option<Box<CloudFailure>>,
 }
 
 /// cloud-network-config-controller's last try to assign an address, if it failed.
@@ -213,7 +213,7 @@ impl Cluster {
         let found = self.egress_ips.get(&names::egress_ip(namespace))?;
         let selects_it =
             matches!(&found.selects, Selects::Namespace(selected) if selected == namespace);
-        (found.is_labelled_ours || selects_it).then_some(found)
+        (found.is_labelled_ours || selects_it).then_some(found.as_ref())
     }
 
     /// Whether cloud-network-config-controller has annotated any node.

@@ -30,12 +30,12 @@ const CATCH_UP_WITHIN: Duration = Duration::from_secs(10);
 pub struct Caches {
     /// The caches of the other kinds stay empty.
     pub served: Served,
-    namespaces: Cache<DynamicObject, Namespace>,
+    namespaces: Cache<DynamicObject, Box<Namespace>>,
     nodes: Cache<DynamicObject, Node>,
     records: Cache<DynamicObject, Box<Record>>,
     net_namespaces: Cache<DynamicObject, NetNamespace>,
     host_subnets: Cache<DynamicObject, HostSubnet>,
-    egress_ips: Cache<DynamicObject, EgressIp>,
+    egress_ips: Cache<DynamicObject, Box<EgressIp>>,
     cloud_ips: Cache<DynamicObject, CloudIp>,
     network_config: Cache<DynamicObject, NetworkConfig>,
     migration: Cache<DynamicObject, Migration>,
@@ -92,7 +92,7 @@ impl Caches {
         }
     }
 
-    pub fn namespaces(&self) -> Arc<BTreeMap<String, Namespace>> {
+    pub fn namespaces(&self) -> Arc<BTreeMap<String, Box<Namespace>>> {
         self.namespaces.objects()
     }
 

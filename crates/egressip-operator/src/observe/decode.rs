@@ -302,7 +302,7 @@ pub fn cloud_ip(object: &DynamicObject) -> CloudIp {
     let has_failed = assigned["reason"] == "CloudResponseError";
     CloudIp {
         is_assigned: assigned["status"] == "True" && object.data["status"]["node"] == node,
-        failure: has_failed.then(|| cloud_failure(assigned)),
+        failure: has_failed.then(|| Box::new(cloud_failure(assigned))),
         node,
     }
 }

@@ -17,7 +17,7 @@ pub struct Migration {
     pub target: String,
 }
 
-impl Trimmed<DynamicObject> for Namespace {
+impl Trimmed<DynamicObject> for Box<Namespace> {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
@@ -25,7 +25,7 @@ impl Trimmed<DynamicObject> for Namespace {
     }
 
     fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
-        Ok(Some(decode::namespace(object)))
+        Ok(Some(Box::new(decode::namespace(object))))
     }
 }
 
@@ -65,7 +65,7 @@ impl Trimmed<DynamicObject> for HostSubnet {
     }
 }
 
-impl Trimmed<DynamicObject> for EgressIp {
+impl Trimmed<DynamicObject> for Box<EgressIp> {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
@@ -73,7 +73,7 @@ impl Trimmed<DynamicObject> for EgressIp {
     }
 
     fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
-        Ok(Some(decode::egress_ip(object)))
+        Ok(Some(Box::new(decode::egress_ip(object))))
     }
 }
 

@@ -123,10 +123,14 @@ fn assume_record(edit: &RecordEdit, cluster: &mut Cluster, now: Timestamp) {
 }
 
 /// Stores an object, or removes it if there is none.
-fn set<T: Clone>(objects: &mut Arc<BTreeMap<String, T>>, name: &str, object: Option<&T>) {
+fn set<T: Clone, Stored: Clone + From<T>>(
+    objects: &mut Arc<BTreeMap<String, Stored>>,
+    name: &str,
+    object: Option<&T>,
+) {
     let objects = Arc::make_mut(objects);
     match object {
-        Some(object) => objects.insert(name.to_owned(), object.clone()),
+        Some(object) => objects.insert(name.to_owned(), object.clone().into()),
         None => objects.remove(name),
     };
 }

@@ -73,7 +73,7 @@ impl Scene {
             ..Namespace::default()
         };
         namespace.meta.set(NAMESPACE_FINALIZER, true);
-        Arc::make_mut(&mut self.cluster.namespaces).insert(name.into(), namespace);
+        Arc::make_mut(&mut self.cluster.namespaces).insert(name.into(), Box::new(namespace));
         Arc::make_mut(&mut self.cluster.net_namespaces)
             .insert(name.into(), NetNamespace::default());
     }

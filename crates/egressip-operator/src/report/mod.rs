@@ -107,7 +107,10 @@ impl<'a> ClusterReporter<'a> {
         reason: &str,
         message: &str,
     ) {
-        let subject = events::subject(namespace, caches.namespaces().get(namespace));
+        let subject = events::subject(
+            namespace,
+            caches.namespaces().get(namespace).map(Box::as_ref),
+        );
         self.reporter
             .event(&subject, severity, reason, message)
             .await;

@@ -15,6 +15,9 @@ use crate::observe::caches::Caches;
 use crate::plan::{Plan, State};
 use crate::reasons::{Finding, Reason};
 
+/// A first pass has an announcement for every namespace, and all at once would take much memory.
+const ANNOUNCEMENTS_PER_BATCH: usize = 64;
+
 /// What waits for a pass to finish its reports. A flood of faults must not hold up the other tenants.
 #[derive(Clone, Copy)]
 pub enum Haste {
@@ -204,13 +207,20 @@ impl ClusterReporter<'_> {
                 continue;
             }
             announcements.push(Announcement {
-                subject: events::subject(&name, caches.namespaces().get(&name)),
+                subject: events::subject(&name, caches.namespaces().get(&name).map(Box::as_ref)),
                 stored: Vec::from_iter(stored.remove(&name)),
                 name,
                 findings,
                 reported,
             });
+            if announcements.len() == ANNOUNCEMENTS_PER_BATCH {
+                self.announce(std::mem::take(&mut announcements)).await;
+            }
         }
+        self.announce(announcements).await;
+    }
+
+    async fn announce(&mut self, announcements: Vec<Announcement>) {
         let announced =
             stream::iter(announcements).map(|announcement| announcement.send(&self.reporter));
         let announced: Vec<_> = announced

@@ -83,7 +83,7 @@ impl Model {
             ..Namespace::default()
         };
         let namespaces = Arc::make_mut(&mut self.cluster.namespaces);
-        let namespace = namespaces.entry(name.to_owned()).or_insert(new);
+        let namespace = namespaces.entry(name.to_owned()).or_insert(Box::new(new));
         let promised = self.promised.entry(name.to_owned()).or_default();
         match edit {
             _ if namespace.meta.is_terminating => {}
@@ -134,7 +134,7 @@ impl Model {
         for (name, namespace) in std::mem::take(Arc::make_mut(&mut self.cluster.namespaces)) {
             let to = Namespace {
                 uid: format!("{name}-{}", self.second),
-                ..namespace
+                ..*namespace
             };
             let from = to.clone();
             self.backup

@@ -104,14 +104,16 @@ impl OpenShift {
 fn assign(aws: &mut Aws, ip: Ip, config: &mut CloudIp, now: Timestamp) {
     let answer = aws.assign(&config.node, ip, false);
     config.is_assigned = answer == Answer::Done;
-    config.failure = (!config.is_assigned).then(|| CloudFailure {
-        refusal: match answer {
-            Answer::InUse => Some(Refusal::InUse),
-            Answer::InterfaceFull => Some(Refusal::InterfaceFull),
-            _ => None,
-        },
-        message: "refused".into(),
-        at: now,
+    config.failure = (!config.is_assigned).then(|| {
+        Box::new(CloudFailure {
+            refusal: match answer {
+                Answer::InUse => Some(Refusal::InUse),
+                Answer::InterfaceFull => Some(Refusal::InterfaceFull),
+                _ => None,
+            },
+            message: "refused".into(),
+            at: now,
+        })
     });
 }
 

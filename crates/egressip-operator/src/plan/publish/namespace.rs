@@ -19,6 +19,7 @@ impl Publisher<'_, '_> {
         let Some(from) = self.draft.survey.cluster.namespaces.get(self.name) else {
             return;
         };
+        let from = from.as_ref();
         let mut to = from.clone();
         let is_recorded = self.own.iter().all(|ip| self.draft.is_stored(*ip));
         match self.claim.phase {
