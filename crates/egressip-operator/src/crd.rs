@@ -162,6 +162,20 @@ impl Release {
 }
 
 impl Status {
+    /// Drops the reason and the message of the conditions that only repeat those of the first. Thousands of
+    /// addresses can be waiting at once.
+    pub fn without_repeats(mut self) -> Self {
+        if let [first, others @ ..] = &mut self.conditions[..] {
+            for other in others {
+                if other.reason == first.reason && other.message == first.message {
+                    other.reason = String::new();
+                    other.message = String::new();
+                }
+            }
+        }
+        self
+    }
+
     pub fn is_ready(&self) -> bool {
         self.conditions
             .iter()

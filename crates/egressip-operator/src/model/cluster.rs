@@ -130,6 +130,7 @@ pub struct Record {
     pub created: i64,
     /// Drafts and plans share it, as long as they leave it as it is.
     pub spec: Arc<Spec>,
+    /// It is kept [without repeats](Status::without_repeats).
     pub status: Status,
     /// Why the spec cannot be decoded. If this is set, `spec` names the namespace and says nothing else.
     pub undecodable: Option<Box<Finding>>,

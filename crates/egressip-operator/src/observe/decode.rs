@@ -13,7 +13,7 @@ use operator_kit::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::crd::Spec;
+use crate::crd::{Spec, Status};
 use crate::model::address_list::Ip;
 use crate::model::cloud::Refusal;
 use crate::model::cluster::{
@@ -182,7 +182,9 @@ pub fn record(object: &DynamicObject) -> Result<Record, String> {
         generation: object.metadata.generation,
         created: created(object),
         // The status is only our own report, so one that cannot be decoded is written anew.
-        status: Deserialize::deserialize(&object.data["status"]).unwrap_or_default(),
+        status: Status::deserialize(&object.data["status"])
+            .unwrap_or_default()
+            .without_repeats(),
         ..Record::default()
     };
     match Spec::deserialize(&object.data["spec"]) {

@@ -199,7 +199,9 @@ impl ClusterReporter<'_> {
         self.write_conditions(caches, &findings).await;
 
         let mut announcements = Vec::new();
-        for (name, findings) in findings {
+        for (name, mut findings) in findings {
+            // What is not announced matters only by its reason, and the history would keep it for each address.
+            findings.dedup_by(|a, b| a.reason == b.reason && !a.reason.is_announced());
             let mut reported = self.namespaces.remove(&name).unwrap_or_default();
             self.count(&name, &mut reported, &findings, is_new_check);
             if findings == reported.history.findings() {

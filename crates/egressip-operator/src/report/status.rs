@@ -130,15 +130,20 @@ impl Update {
             }
         };
         status.observed_generation = record.generation;
-        status.conditions = condition.conditions(&record.status.conditions, record.generation);
+        let conditions = || condition.conditions(&record.status.conditions, record.generation);
+        status.conditions = conditions();
         if let Some(subnet) = cloud.subnet_of(ip) {
             status.subnet = Some(subnet.id.clone());
             status.zone = Some(subnet.zone.clone());
         }
+        let status = status.without_repeats();
         (status != record.status).then(|| Self {
             ip,
             record: record.clone(),
-            status,
+            status: Status {
+                conditions: conditions(),
+                ..status
+            },
             weakness: weak_hold,
         })
     }
