@@ -60,7 +60,7 @@ pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
     )
     .await?;
     let check = timings(binary, &offline, 21)?;
-    let python = python_load_seconds(scratch.path())?;
+    let share_of_python = cpu_over_pythons(binary, &offline, scratch.path())?;
     let holders = timings(binary, &offline_usage, 21)?;
     let plan = timings(binary, &plan, 201)?;
     let version = timings(binary, &["--version"], 201)?;
@@ -68,7 +68,7 @@ pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
         Figure::new("Saved files, MB", megabytes),
         Figure::new("Offline check, median, s", check.median).at_most(1.0),
         Figure::cost("The fastest, s", check.fastest),
-        Figure::new("Its CPU ÷ Python's json.load", check.cpu / python).at_most(0.33),
+        Figure::new("Its CPU ÷ Python's json.load", share_of_python).at_most(0.33),
         Figure::cost("Its peak RSS, MiB", usage.peak_mib),
         Figure::new("Pages of interfaces", pages),
         Figure::new("Other calls of a live check", calls - pages).at_most(15.0),
@@ -114,23 +114,30 @@ fn timings(binary: &Path, args: &[&str], runs: usize) -> Result<Timings> {
     })
 }
 
-/// The mean CPU time in which Python reads and parses the folder's files. Its start and its exit are
-/// left out.
+/// The command's CPU time over Python's for the folder. The two take turns, so that a slow spell of
+/// the machine hits both.
+fn cpu_over_pythons(binary: &Path, args: &[&str], folder: &Path) -> Result<f64> {
+    let mut ours = 0.0;
+    let mut pythons = 0.0;
+    for _ in 0..11 {
+        ours += timings(binary, args, 3)?.cpu;
+        pythons += python_load_seconds(folder)?;
+    }
+    Ok(ours / pythons)
+}
+
+/// The CPU time in which Python reads and parses the folder's files. Its start and its exit are left
+/// out.
 fn python_load_seconds(folder: &Path) -> Result<f64> {
-    const RUNS: u32 = 7;
     const SCRIPT: &str = "
 import json, pathlib, sys, time
 began = time.process_time()
 loaded = [json.load(path.open()) for path in pathlib.Path(sys.argv[1]).glob('*.json')]
 print(time.process_time() - began)";
-    let mut seconds = 0.0;
-    for _ in 0..RUNS {
-        let mut python = clean_command("python3", folder);
-        let output = python.args(["-c", SCRIPT]).arg(folder).output()?;
-        ensure!(output.status.success(), "{output:?}");
-        seconds += String::from_utf8(output.stdout)?.trim().parse::<f64>()?;
-    }
-    Ok(seconds / f64::from(RUNS))
+    let mut python = clean_command("python3", folder);
+    let output = python.args(["-c", SCRIPT]).arg(folder).output()?;
+    ensure!(output.status.success(), "{output:?}");
+    Ok(String::from_utf8(output.stdout)?.trim().parse()?)
 }
 
 /// With a listing too few, the tracer would give up at once, and the check would seem quick.
