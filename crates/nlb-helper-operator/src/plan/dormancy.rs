@@ -8,24 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::draft::{Draft, Objection};
 use super::goals::Goal;
 use super::intent::Intent;
-use crate::model::annotation_names::{APPROVE_DORMANT, OWNER_PREFIX, upstream_attribute};
+use super::upstream::was_read_upstream;
+use crate::model::annotation_names::{APPROVE_DORMANT, upstream_attribute};
 use crate::model::attribute::Attribute;
 use crate::model::record::{Record, Source};
 use crate::model::resource::Reading;
 use crate::model::service::Service;
 use crate::model::wanted::Origin;
 use crate::reasons::Reason;
-
-/// The only names that the last releases of 3scale's operator read. The delay's is not among them.
-const NAMES_READ_UPSTREAM: [&str; 3] = [
-    "aws-nlb-helper.3scale.net/loadbalanacer-termination-protection",
-    "aws-nlb-helper.3scale.net/enable-targetgroups-proxy-protocol",
-    "aws-nlb-helper.3scale.net/enable-targetgroups-stickness",
-];
-/// The only values that it understood.
-const VALUES_READ_UPSTREAM: [&str; 12] = [
-    "1", "t", "T", "true", "True", "TRUE", "0", "f", "F", "false", "False", "FALSE",
-];
 
 /// Returns the annotations that wait unless they prove to be in force, each with its text.
 pub fn possibly_dormant(service: &Service) -> BTreeMap<String, String> {
@@ -43,14 +33,6 @@ pub fn possibly_dormant(service: &Service) -> BTreeMap<String, String> {
         }
     }
     dormant
-}
-
-/// Whether 3scale's operator understood this annotation.
-pub fn was_read_upstream(service: &Service, name: &str, text: &str) -> bool {
-    let load_balancer_type = service.annotations.get(&format!("{OWNER_PREFIX}type"));
-    load_balancer_type.is_some_and(|text| text == "nlb")
-        && NAMES_READ_UPSTREAM.contains(&name)
-        && VALUES_READ_UPSTREAM.contains(&text)
 }
 
 pub struct Dormancy<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::dormancy::was_read_upstream;
+use super::upstream::was_read_upstream;
 use crate::model::attribute::{Attribute, Kind};
 use crate::model::layers::Layers;
 use crate::model::load_balancer::Arn;

@@ -33,6 +33,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod traffic;
+mod upstream;
 
 pub use self::change::{Cause, Change, Write, shown};
 pub use self::compliance::{Comparison, can_have, compare, is_compared, yields};
