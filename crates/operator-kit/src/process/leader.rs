@@ -56,7 +56,7 @@ impl Elector {
 
     /// Waits for the Lease and runs `work` while it is ours. Fails if it is lost.
     ///
-    /// `work` is not polled once the deadline has passed, so a process that was frozen starts no
+    /// `work` is dropped once the deadline has passed, so a process that was frozen starts no
     /// request when it thaws. That holds for everything `work` awaits, but not for tasks it spawns.
     pub async fn lead<T>(
         &mut self,
@@ -67,19 +67,14 @@ impl Elector {
         tracing::info!(lease = self.name, "leading");
         let mut renewals = pin!(self.renew_until_taken(&deadline));
         let mut work = pin!(work);
-        poll_fn(|cx| {
-            // Renewals wake this task often enough for the check to need no timer of its own.
-            if Instant::now() >= deadline.get() {
-                return Poll::Ready(Err(anyhow!(
-                    "lost the Lease: not renewed for {RENEW_DEADLINE:?}"
-                )));
-            }
+        let leading = poll_fn(|cx| {
             if renewals.as_mut().poll(cx).is_ready() {
                 return Poll::Ready(Err(anyhow!("lost the Lease: another replica holds it")));
             }
             work.as_mut().poll(cx).map(Ok)
-        })
-        .await
+        });
+        let outcome = until(&deadline, leading).await;
+        outcome.ok_or_else(|| anyhow!("lost the Lease: not renewed for {RENEW_DEADLINE:?}"))?
     }
 
     /// Hands the Lease over at once, if it is ours.
@@ -231,6 +226,25 @@ impl Elector {
     }
 }
 
+/// Runs `work`, and drops it once the deadline has passed. Renewals wake the task often enough for
+/// that to need no timer.
+async fn until<T>(deadline: &Cell<Instant>, work: impl Future<Output = T>) -> Option<T> {
+    let is_over = || Instant::now() >= deadline.get();
+    let mut work = pin!(work);
+    poll_fn(|cx| {
+        if is_over() {
+            return Poll::Ready(None);
+        }
+        match work.as_mut().poll(cx) {
+            // The process froze within this step. A request that the step has handed to a connection's
+            // task goes out when we yield, unless it is dropped first.
+            Poll::Pending if is_over() => Poll::Ready(None),
+            step => step.map(Some),
+        }
+    })
+    .await
+}
+
 fn holder(lease: &Lease) -> Option<&String> {
     lease
         .spec
@@ -238,4 +252,47 @@ fn holder(lease: &Lease) -> Option<&String> {
         .holder_identity
         .as_ref()
         .filter(|holder| !holder.is_empty())
+}
+
+#[cfg(all(test, feature = "rest"))]
+mod tests {
+    use tokio::net::TcpListener;
+    use tokio::sync::mpsc;
+
+    use super::*;
+    use crate::rest::{self, Deadlines, Trust};
+
+    const LONG: Duration = Duration::from_hours(1);
+
+    #[tokio::test]
+    async fn a_request_that_was_being_prepared_in_a_freeze_is_not_sent() -> anyhow::Result<()> {
+        let (journal, mut paths) = mpsc::unbounded_channel();
+        let note = async move |uri: axum::http::Uri| journal.send(uri.to_string()).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let server = axum::serve(listener, axum::Router::new().fallback(note));
+        tokio::spawn(server.into_future());
+        let deadlines = Deadlines {
+            connect: LONG,
+            request: LONG,
+        };
+        let client = rest::client_builder(&Trust::Insecure, None, deadlines)?;
+        let client = client.no_proxy().build()?;
+        let send = async |path: &str| client.post(format!("{url}{path}")).send().await;
+
+        let deadline = Cell::new(Instant::now() + LONG);
+        let work = async {
+            send("/before").await?;
+            // To the code, a freeze is a deadline that passes between two statements.
+            deadline.set(Instant::now());
+            send("/late").await
+        };
+        assert!(until(&deadline, work).await.is_none());
+
+        send("/release").await?;
+        assert_eq!(paths.try_recv()?, "/before");
+        assert_eq!(paths.try_recv()?, "/release");
+        assert!(paths.is_empty());
+        Ok(())
+    }
 }
