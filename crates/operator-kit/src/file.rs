@@ -71,8 +71,10 @@ pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
 
 fn text_of(bytes: &[u8]) -> anyhow::Result<Cow<'_, str>> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // The start shows the encoding, and a large file is not worth another pass.
+    let start = &text[..text.floor_char_boundary(1 << 20)];
     ensure!(
-        !text.contains('\0'),
+        !start.contains('\0'),
         "it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8"
     );
     if is_malformed {

@@ -8,7 +8,7 @@ mod running;
 mod scaler;
 mod stock;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 pub use self::cost::{CostError, NodeCost};
 use self::fleet::Fleet;
@@ -116,7 +116,7 @@ impl<'a> Capacity<'a> {
         network: &'a Network,
         worst_for: WorstFor,
     ) -> Self {
-        let mut interfaces = BTreeMap::<&str, Vec<&Interface>>::new();
+        let mut interfaces = HashMap::<&str, Vec<&Interface>>::new();
         for interface in account.interfaces.iter().flatten() {
             interfaces
                 .entry(&interface.subnet_id)

@@ -43,8 +43,14 @@ impl<'s, 'a> Obstacles<'s, 'a> {
         self.note(&path, from, Fail, who, what);
     }
 
+    fn unless_open(&mut self, from: &'s Host<'a>, to: &'s Host<'a>, port: Port) -> Option<Path> {
+        let from = self.open_paths.end(from);
+        let to = self.open_paths.end(to);
+        self.open_paths.unless_open(from, to, port)
+    }
+
     fn reach_api(&mut self, sender: &'s Sender<'a>, api: &'s Host<'a>) {
-        if let Some(path) = self.open_paths.unless_open(&sender.host, api, HTTPS) {
+        if let Some(path) = self.unless_open(&sender.host, api, HTTPS) {
             let who = format!("{} here", sender.what);
             let what = format!("the API in {}", api.subnet.subnet_id);
             self.note(&path, &sender.host, Fail, &who, &what);
@@ -52,17 +58,26 @@ impl<'s, 'a> Obstacles<'s, 'a> {
     }
 
     fn reach_kubelets(&mut self, api: &'s Host<'a>, nodes: &'s Sender<'a>) {
-        if let Some(path) = self.open_paths.unless_open(api, &nodes.host, KUBELET) {
+        if let Some(path) = self.unless_open(api, &nodes.host, KUBELET) {
             let what = format!("the kubelets in {}", nodes.subnet());
             self.note(&path, api, Fail, "the control plane here", &what);
         }
     }
 
-    fn reach_peer(&mut self, sender: &'s Sender<'a>, peer: &'s Sender<'a>, port: Port) {
-        if let Some(path) = self.open_paths.unless_open(&sender.host, &peer.host, port) {
-            let who = format!("{} here", sender.what);
-            let what = format!("{} in {}", peer.what, peer.subnet());
-            self.note(&path, &sender.host, Fail, &who, &what);
+    fn reach_each_other(&mut self, peers: impl Iterator<Item = &'s Sender<'a>>) {
+        let peers: Vec<_> = peers
+            .map(|peer| (peer, self.open_paths.end(&peer.host)))
+            .collect();
+        for &(receiver, to) in &peers {
+            for &(sender, from) in &peers {
+                for port in AMONG_NODES {
+                    if let Some(path) = self.open_paths.unless_open(from, to, port) {
+                        let who = format!("{} here", sender.what);
+                        let what = format!("{} in {}", receiver.what, receiver.subnet());
+                        self.note(&path, &sender.host, Fail, &who, &what);
+                    }
+                }
+            }
         }
     }
 
@@ -208,13 +223,7 @@ pub fn node_traffic(case: &Case<'_>) -> Outcome {
     let senders = case.senders.as_ref()?;
     let mut obstacles = Obstacles::new(senders);
     obstacles.results.extend(unknown_groups(case));
-    for receiver in senders.needed().chain(&senders.pods) {
-        for sender in senders.needed().chain(&senders.pods) {
-            for port in AMONG_NODES {
-                obstacles.reach_peer(sender, receiver, port);
-            }
-        }
-    }
+    obstacles.reach_each_other(senders.needed().chain(&senders.pods));
     Ok(obstacles.results)
 }
 

@@ -19,11 +19,19 @@ struct Traits<'a> {
     ranges: Vec<Ipv4Net>,
 }
 
-/// A connection, with each subnet replaced by the number of its kind.
+/// A host at one end of a path.
+#[derive(Clone, Copy)]
+pub struct End<'h, 'a> {
+    host: &'h Host<'a>,
+    /// Hosts in subnets of one kind, with the same security groups, have the same number.
+    kind: Option<usize>,
+}
+
+/// A connection, with each end replaced by the number of its kind.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Pattern<'h> {
-    from: (usize, &'h Option<Groups>),
-    to: (usize, &'h Option<Groups>),
+struct Pattern {
+    from: usize,
+    to: usize,
     is_within_subnet: bool,
     port: Port,
 }
@@ -31,44 +39,46 @@ struct Pattern<'h> {
 pub struct OpenPaths<'h, 'a> {
     tracer: &'h Tracer<'a>,
     /// Subnets with the same [`Traits`] have the same number. Each is filed under its range.
-    kinds: BTreeMap<Ipv4Net, usize>,
-    open: BTreeSet<Pattern<'h>>,
+    subnet_kinds: BTreeMap<Ipv4Net, usize>,
+    host_kinds: BTreeMap<(usize, &'h Option<Groups>), usize>,
+    open: BTreeSet<Pattern>,
 }
 
 impl<'h, 'a> OpenPaths<'h, 'a> {
     pub fn new(tracer: &'h Tracer<'a>) -> Self {
         let ranges = named_ranges(tracer);
         let mut numbers = BTreeMap::new();
-        let mut kinds = BTreeMap::new();
+        let mut subnet_kinds = BTreeMap::new();
         for subnet in tracer.account.subnets_in(tracer.vpc) {
             if let Some(range) = subnet.cidr()
                 && let Some(traits) = traits(tracer, subnet, &ranges)
             {
-                let unused = numbers.len();
-                kinds.insert(range, *numbers.entry(traits).or_insert(unused));
+                subnet_kinds.insert(range, number_of(traits, &mut numbers));
             }
         }
         Self {
             tracer,
-            kinds,
+            subnet_kinds,
+            host_kinds: BTreeMap::new(),
             open: BTreeSet::new(),
         }
     }
 
+    pub fn end(&mut self, host: &'h Host<'a>) -> End<'h, 'a> {
+        let subnet_kind = self.subnet_kinds.get(&host.addresses);
+        let kind = subnet_kind.map(|it| number_of((*it, &host.groups), &mut self.host_kinds));
+        End { host, kind }
+    }
+
     /// Returns the path between two hosts of the VPC, unless it is open.
-    pub fn unless_open(
-        &mut self,
-        from: &'h Host<'a>,
-        to: &'h Host<'a>,
-        port: Port,
-    ) -> Option<Path> {
-        let pattern = self.pattern(from, to, port);
+    pub fn unless_open(&mut self, from: End<'h, 'a>, to: End<'h, 'a>, port: Port) -> Option<Path> {
+        let pattern = pattern(from, to, port);
         if pattern.as_ref().is_some_and(|it| self.open.contains(it)) {
             return None;
         }
         let path = self
             .tracer
-            .trace(from, &Destination::Host(to.clone()), port);
+            .trace(from.host, &Destination::Host(to.host.clone()), port);
         if path.verdict != Verdict::Open {
             return Some(path);
         }
@@ -78,15 +88,21 @@ impl<'h, 'a> OpenPaths<'h, 'a> {
         }
         None
     }
+}
 
-    fn pattern(&self, from: &'h Host<'a>, to: &'h Host<'a>, port: Port) -> Option<Pattern<'h>> {
-        Some(Pattern {
-            from: (*self.kinds.get(&from.addresses)?, &from.groups),
-            to: (*self.kinds.get(&to.addresses)?, &to.groups),
-            is_within_subnet: from.addresses == to.addresses,
-            port,
-        })
-    }
+/// Gives each distinct key a number of its own.
+fn number_of<K: Ord>(key: K, numbers: &mut BTreeMap<K, usize>) -> usize {
+    let unused = numbers.len();
+    *numbers.entry(key).or_insert(unused)
+}
+
+fn pattern(from: End<'_, '_>, to: End<'_, '_>, port: Port) -> Option<Pattern> {
+    Some(Pattern {
+        from: from.kind?,
+        to: to.kind?,
+        is_within_subnet: from.host.addresses == to.host.addresses,
+        port,
+    })
 }
 
 fn traits<'a>(

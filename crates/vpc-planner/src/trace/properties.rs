@@ -341,6 +341,7 @@ fn no_closed_path_is_taken_for_an_open_one_that_it_resembles() {
         let mut paths = OpenPaths::new(&tracer);
         for (from, sender) in senders.iter().enumerate() {
             for (to, receiver) in receivers.iter().enumerate() {
+                let (sender, receiver) = (paths.end(sender), paths.end(receiver));
                 let is_open = paths.unless_open(sender, receiver, HTTPS).is_none();
                 prop_assert_eq!(is_open, vpc.between(from, to) == Verdict::Open);
             }

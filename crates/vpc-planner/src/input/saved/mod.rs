@@ -31,9 +31,12 @@ pub fn read(folder: &Path) -> Result<Account> {
         outputs.extend(parsed.with_context(|| format!("cannot use {}", path.display()))?);
     }
     progress::stage("examining the saved files");
-    Outputs(outputs)
+    let account = Outputs(outputs)
         .into_account()
-        .map_err(|why| anyhow!("{}: {why}", folder.display()))
+        .map_err(|why| anyhow!("{}: {why}", folder.display()))?;
+    // A command reads one folder and then exits. Freeing each interface would add a twentieth to its time.
+    std::mem::forget(Rc::clone(&account.interfaces));
+    Ok(account)
 }
 
 fn json_files(folder: &Path) -> Result<Vec<PathBuf>> {

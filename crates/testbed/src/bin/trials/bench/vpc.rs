@@ -61,9 +61,8 @@ pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
     .await?;
     let check = timings(binary, &offline, 21)?;
     let share_of_python = cpu_over_pythons(binary, &offline, scratch.path())?;
-    let holders = timings(binary, &offline_usage, 21)?;
-    let plan = timings(binary, &plan, 201)?;
-    let version = timings(binary, &["--version"], 201)?;
+    let usage_over_check = ratio_of_fastest(binary, &offline_usage, &offline, 21)?;
+    let plan_over_version = ratio_of_fastest(binary, &plan, &["--version"], 201)?;
     Ok(vec![
         Figure::new("Saved files, MB", megabytes),
         Figure::new("Offline check, median, s", check.median).at_most(1.0),
@@ -73,9 +72,9 @@ pub(super) async fn measure(binary: &Path, size: Size) -> Result<Vec<Figure>> {
         Figure::new("Pages of interfaces", pages),
         Figure::new("Other calls of a live check", calls - pages).at_most(15.0),
         Figure::cost("The same with --nodes", with_demand - pages),
-        Figure::new("Offline usage ÷ check", holders.fastest / check.fastest).at_most(1.5),
+        Figure::new("Offline usage ÷ check", usage_over_check).at_most(1.5),
         Figure::new("Calls of a live usage ÷ check", usage_calls / calls).at_most(1.5),
-        Figure::new("Offline plan ÷ --version", plan.fastest / version.fastest).at_most(2.0),
+        Figure::new("Offline plan ÷ --version", plan_over_version).at_most(2.0),
     ])
 }
 
@@ -114,8 +113,18 @@ fn timings(binary: &Path, args: &[&str], runs: usize) -> Result<Timings> {
     })
 }
 
-/// The command's CPU time over Python's for the folder. The two take turns, so that a slow spell of
-/// the machine hits both.
+/// The two commands take turns, so that a slow spell of the machine hits both.
+fn ratio_of_fastest(binary: &Path, args: &[&str], baseline: &[&str], runs: usize) -> Result<f64> {
+    let mut fastest = f64::INFINITY;
+    let mut fastest_baseline = f64::INFINITY;
+    for _ in 0..runs {
+        fastest = fastest.min(timings(binary, args, 1)?.fastest);
+        fastest_baseline = fastest_baseline.min(timings(binary, baseline, 1)?.fastest);
+    }
+    Ok(fastest / fastest_baseline)
+}
+
+/// The command's CPU time over Python's for the folder. These take turns too.
 fn cpu_over_pythons(binary: &Path, args: &[&str], folder: &Path) -> Result<f64> {
     let mut ours = 0.0;
     let mut pythons = 0.0;
