@@ -47,9 +47,13 @@ impl TryFrom<BTreeMap<String, Body>> for Object {
 
     fn try_from(mut wrapper: BTreeMap<String, Body>) -> Result<Self, Self::Error> {
         let (class, body) = wrapper.pop_first().ok_or("an object has no class")?;
+        let epg = match class.as_str() {
+            "fvAEPg" => epg_of(&body.attributes, body.children).map(Box::new),
+            _ => None,
+        };
         Ok(Self {
             class,
-            epg: epg_of(&body.attributes, body.children).map(Box::new),
+            epg,
             attributes: body.attributes,
         })
     }
@@ -320,6 +324,7 @@ mod tests {
             (200, "<html>Sign in to the proxy</html>", Faulty),
             (200, r#"{"totalCount":"1","imdata":[{"fvAEPg""#, Faulty),
             (200, "{}", Faulty),
+            (200, r#"{"totalCount":"1","imdata":[{}]}"#, Faulty),
             (200, &error("1"), Faulty),
             (302, "", Faulty),
             (404, "<html></html>", Faulty),

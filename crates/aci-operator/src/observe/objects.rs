@@ -3,17 +3,14 @@
 //! We decode only the fields that we use. So an odd value elsewhere, such as a time in the year 9999
 //! in `managedFields`, cannot hide a Namespace that has pods in one of our EPGs.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use operator_kit::cluster::Trimmed;
+use operator_kit::cluster::{Trimmed, used_metadata};
 use operator_kit::controls::Controls;
 use operator_kit::flags::switch;
 use operator_kit::names::ObjectKey;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use crate::crd::{AciNamespace, AciNamespaceSpec};
 use crate::model::cluster::{LABEL_KEY, LABEL_VALUE, Namespace, OWNER, Phase};
@@ -51,39 +48,6 @@ struct NamespaceCondition {
     r#type: String,
     status: String,
     message: String,
-}
-
-/// The API server sets both of these times itself, so they are always in range.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct UsedMetadata {
-    name: Option<String>,
-    namespace: Option<String>,
-    uid: Option<String>,
-    resource_version: Option<String>,
-    generation: Option<i64>,
-    creation_timestamp: Option<Time>,
-    deletion_timestamp: Option<Time>,
-    labels: Option<BTreeMap<String, String>>,
-    annotations: Option<BTreeMap<String, String>>,
-    finalizers: Option<Vec<String>>,
-}
-
-fn used_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
-    let used = UsedMetadata::deserialize(deserializer)?;
-    Ok(ObjectMeta {
-        name: used.name,
-        namespace: used.namespace,
-        uid: used.uid,
-        resource_version: used.resource_version,
-        generation: used.generation,
-        creation_timestamp: used.creation_timestamp,
-        deletion_timestamp: used.deletion_timestamp,
-        labels: used.labels,
-        annotations: used.annotations,
-        finalizers: used.finalizers,
-        ..ObjectMeta::default()
-    })
 }
 
 impl From<&ResourceObject> for Resource {

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::{LocalBoxFuture, join_all};
+use futures::future::LocalBoxFuture;
+use futures::{FutureExt, StreamExt, stream};
 use kube::Client;
 use kube::api::DynamicObject;
 use operator_kit::cluster::{Cache, KubeError, Lookup, Source, Trimmed};
@@ -110,8 +110,10 @@ impl Caches {
 
     /// Keeps the caches current, for ever.
     pub async fn watch(&self) {
-        let watches = self.served_caches().map(|cache| cache.watch(&self.changes));
-        let mut watches = pin!(join_all(watches));
+        // Unlike `join_all`, this polls only the watch that has news.
+        let watches = stream::iter(self.served_caches())
+            .for_each_concurrent(None, |cache| cache.watch(&self.changes));
+        let mut watches = pin!(watches);
         let mut is_paused = self.is_paused.subscribe();
         loop {
             tokio::select! {

@@ -1,7 +1,6 @@
 //! Writes the nodes' `NetworkUnavailable`, and deletes the pods of agents that cannot recover.
 
 use futures::{StreamExt, stream};
-use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
@@ -11,7 +10,7 @@ use serde_json::json;
 
 use crate::model::id::NAMESPACE;
 use crate::model::node::NETWORK_UNAVAILABLE;
-use crate::observe::NodeCaches;
+use crate::observe::{NodeCaches, NodeObject, PodObject};
 use crate::plan::availability::{Availability, ConditionChange};
 
 const WRITES_AT_A_TIME: usize = 8;
@@ -55,7 +54,7 @@ async fn write_condition(
     });
     // A strategic merge leaves the kubelet's conditions alone.
     let patch = Patch::Strategic(json!({"status": {"conditions": [condition]}}));
-    let api = Api::<Node>::all(client.clone());
+    let api = Api::<NodeObject>::all(client.clone());
     let params = PatchParams::default();
     let request = api.patch_status(&change.node, &params, &patch);
     if let Some(node) = cluster::find("set a Node's condition", request).await? {
@@ -79,7 +78,7 @@ pub async fn delete_agent(client: &Client, name: &str, uid: &str) -> Result<(), 
     let params = DeleteParams::default()
         .grace_period(POD_GRACE_SECONDS)
         .preconditions(this_pod);
-    let api = Api::<Pod>::namespaced(client.clone(), NAMESPACE);
+    let api = Api::<PodObject>::namespaced(client.clone(), NAMESPACE);
     cluster::find("delete a crashed agent's pod", api.delete(name, &params)).await?;
     Ok(())
 }

@@ -3,10 +3,10 @@
 use k8s_openapi::api::core::v1 as core;
 use kube::Client;
 use kube::api::ApiResource;
-use operator_kit::cluster::{Cache, KubeError, Source, Trimmed};
-use operator_kit::names::ObjectKey;
+use operator_kit::cluster::{Cache, KubeError, Source};
 use tokio::sync::watch;
 
+use super::objects::{NodeObject, PodObject};
 use crate::model::id::NAMESPACE;
 use crate::model::node::{AgentPod, Machines, Node, Nodes};
 use crate::reasons::{Finding, Reason};
@@ -15,33 +15,9 @@ use crate::reasons::{Finding, Reason};
 const MAX_FINDINGS: usize = 100;
 
 pub struct NodeCaches {
-    pub nodes: Cache<core::Node, Node>,
-    pub agents: Cache<core::Pod, AgentPod>,
+    pub nodes: Cache<NodeObject, Node>,
+    pub agents: Cache<PodObject, AgentPod>,
     changed: watch::Sender<()>,
-}
-
-impl Trimmed<core::Node> for Node {
-    type Key = String;
-
-    fn key(key: ObjectKey) -> Option<String> {
-        Some(key.name)
-    }
-
-    fn trim(node: &core::Node) -> Result<Option<Self>, String> {
-        Ok(Some(node.into()))
-    }
-}
-
-impl Trimmed<core::Pod> for AgentPod {
-    type Key = String;
-
-    fn key(key: ObjectKey) -> Option<String> {
-        Some(key.name)
-    }
-
-    fn trim(pod: &core::Pod) -> Result<Option<Self>, String> {
-        Ok(Some(pod.into()))
-    }
 }
 
 impl NodeCaches {
@@ -87,7 +63,7 @@ impl NodeCaches {
     }
 
     /// Takes the reply to our own patch. It may hold someone else's change too, which the watch then no longer reports.
-    pub fn keep_node(&self, node: core::Node) {
+    pub fn keep_node(&self, node: NodeObject) {
         self.nodes.keep(node);
         self.changed.send_replace(());
     }

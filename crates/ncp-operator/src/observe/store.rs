@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
+use futures::{StreamExt, stream};
 use kube::Client;
 use kube::api::DynamicObject;
 use operator_kit::cluster::{Cache, KubeError, KubeErrorKind, Lookup, Source, Trimmed, WatchEvent};
@@ -58,7 +59,10 @@ impl Store {
             WatchEvent::Changed { .. } | WatchEvent::Synced => on_change(),
             WatchEvent::Expired | WatchEvent::Failed => {}
         };
-        join_all(self.caches.values().map(|cache| cache.watch(notify))).await;
+        // Unlike `join_all`, this polls only the watch that has news.
+        stream::iter(self.caches.values())
+            .for_each_concurrent(None, |cache| cache.watch(notify))
+            .await;
     }
 
     /// Whether a watch keeps every object current.

@@ -134,13 +134,15 @@ async fn an_undecodable_agent_does_not_close_its_node() -> Result<()> {
         .pop()
         .context("no agent")?;
     let name = agent.metadata.name.context("no name")?;
-    patch_status(&world, "Pod", &name, json!({"startTime": END_OF_TIME})).await?;
+    let mut status = agent.data["status"].clone();
+    status["containerStatuses"][0]["state"]["running"]["startedAt"] = END_OF_TIME.into();
+    patch_status(&world, "Pod", &name, status).await?;
 
     let plan = plan_reports_only(&world, &format!("Pod nsx-system/{name}")).await?;
     assert_eq!(plan["changes"], json!([]));
     let operator = world.operator.start().await?;
     world
-        .is_degraded("Undecodable", &[&name, "startTime"])
+        .is_degraded("Undecodable", &[&name, "startedAt"])
         .await?;
     world.add_node(1).await?;
     world

@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::finding::{Finding, FindingReason};
@@ -79,6 +80,40 @@ impl From<&ObjectMeta> for Metadata {
 pub struct MetadataOnly {
     /// Its metadata.
     pub metadata: Metadata,
+}
+
+/// The API server sets both of these times itself, so they are always in range.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UsedMetadata {
+    name: Option<String>,
+    namespace: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    generation: Option<i64>,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
+    finalizers: Option<Vec<String>>,
+}
+
+/// For `deserialize_with`. It skips `managedFields`, which is large and may hold any time, and `ownerReferences`.
+pub fn used_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    let used = UsedMetadata::deserialize(deserializer)?;
+    Ok(ObjectMeta {
+        name: used.name,
+        namespace: used.namespace,
+        uid: used.uid,
+        resource_version: used.resource_version,
+        generation: used.generation,
+        creation_timestamp: used.creation_timestamp,
+        deletion_timestamp: used.deletion_timestamp,
+        labels: used.labels,
+        annotations: used.annotations,
+        finalizers: used.finalizers,
+        ..ObjectMeta::default()
+    })
 }
 
 /// An object that exists, and that we cannot read. It must never be taken for an absent one.

@@ -18,7 +18,7 @@ pub use self::call::{KubeError, KubeErrorKind, KubeReasons, call, find};
 pub use self::connect::connect;
 pub(crate) use self::connect::connect_as;
 pub use self::contents::Lookup;
-pub use self::decode::{Decoded, Metadata, MetadataOnly, Undecodable};
+pub use self::decode::{Decoded, Metadata, MetadataOnly, Undecodable, used_metadata};
 pub use self::leases::leases_named;
 pub use self::source::Source;
 

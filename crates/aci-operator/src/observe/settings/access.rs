@@ -102,7 +102,7 @@ async fn signing_key(flags: &Flags, cni: &Cni) -> Result<SigningKey, Finding> {
         Some(path) => parse_file(path, parse_key),
         None => {
             let source = format!("user.key in Secret {}/aci-user-cert", cni.namespace);
-            parse_bytes(key_in_secret(cni, &source).await?, &source, parse_key)
+            parse_bytes(&key_in_secret(cni, &source).await?, &source, parse_key)
         }
     };
     key.map_err(|error| {
@@ -141,7 +141,7 @@ pub async fn trust(flags: &Flags, cni: &Cni) -> Result<Trust, Finding> {
     let certificates = match chosen_file(&flags.apic_ca_file, &cni.config.apic_cert_path) {
         Some(path) => parse_file(path, pem::certificates),
         None => match cni.secret("apic-ca-cert", "root_ca.pem").await {
-            Ok(Some(bytes)) => parse_bytes(bytes, "Secret apic-ca-cert", pem::certificates),
+            Ok(Some(bytes)) => parse_bytes(&bytes, "Secret apic-ca-cert", pem::certificates),
             Ok(None) => return Ok(Trust::System),
             Err(error) if error.kind == KubeErrorKind::Denied => return Ok(Trust::System),
             Err(error) => return Err(error.into()),
@@ -166,8 +166,8 @@ fn parse_file<T>(path: &Path, parse: Parser<T>) -> anyhow::Result<T> {
     parse(&text).with_context(|| format!("cannot use {}", path.display()))
 }
 
-fn parse_bytes<T>(bytes: Vec<u8>, source: &str, parse: Parser<T>) -> anyhow::Result<T> {
-    let parsed = file::decode(&bytes).and_then(|text| parse(&text));
+fn parse_bytes<T>(bytes: &[u8], source: &str, parse: Parser<T>) -> anyhow::Result<T> {
+    let parsed = file::decode(bytes).and_then(|text| parse(&text));
     parsed.with_context(|| format!("cannot use {source}"))
 }
 

@@ -68,7 +68,7 @@ impl Publisher<'_, '_> {
         self.propose_namespace(is_network_current);
 
         for &ip in self.claim.wanted.iter().chain(&self.claim.dropped) {
-            if self.has_worked(ip) {
+            if self.draft.record_is(ip, |spec| !spec.ever_worked) && self.has_worked(ip) {
                 self.draft.edit(ip, |spec| spec.ever_worked = true);
             }
             let state = self.state(ip);
