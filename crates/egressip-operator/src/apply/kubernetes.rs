@@ -12,6 +12,7 @@ use crate::crd::Spec;
 use crate::model::address_list::Ip;
 use crate::model::cluster::{EgressIp, HostSubnet};
 use crate::model::names;
+use crate::observe::Object;
 use crate::plan::change::{Change, Target};
 use crate::reasons::{Finding, Reason};
 
@@ -65,20 +66,22 @@ async fn write(
     target: &Target,
     body: Option<Value>,
 ) -> Result<Option<String>, KubeError> {
-    let api = cluster::api(client, None, &target.kind.resource());
+    let api = Object::api(client, target.kind);
     match (&target.version, body) {
-        (None, body) => create(&api, target, body.unwrap_or_default()).await,
+        (None, body) => create(client, target, body.unwrap_or_default()).await,
         (Some(version), Some(body)) => patch(&api, &target.name, version, body).await,
         (Some(version), None) => delete(&api, &target.name, version).await,
     }
 }
 
 async fn create(
-    api: &Api<DynamicObject>,
+    client: &Client,
     target: &Target,
     body: Value,
 ) -> Result<Option<String>, KubeError> {
-    let object = DynamicObject::new(&target.name, &target.kind.resource());
+    let resource = target.kind.resource();
+    let api = cluster::api(client, None, &resource);
+    let object = DynamicObject::new(&target.name, &resource);
     let mut object = object.data(json!({"spec": body["spec"]}));
     object.metadata.labels =
         serde_json::from_value(body["metadata"]["labels"].clone()).unwrap_or_default();
@@ -88,7 +91,7 @@ async fn create(
 
 /// Merge patches work on every Kubernetes version, and leave alone the fields that OpenShift owns.
 async fn patch(
-    api: &Api<DynamicObject>,
+    api: &Api<Object>,
     name: &str,
     version: &str,
     mut body: Value,
@@ -104,11 +107,7 @@ async fn patch(
     Ok(updated.metadata.resource_version)
 }
 
-async fn delete(
-    api: &Api<DynamicObject>,
-    name: &str,
-    version: &str,
-) -> Result<Option<String>, KubeError> {
+async fn delete(api: &Api<Object>, name: &str, version: &str) -> Result<Option<String>, KubeError> {
     let if_unchanged = DeleteParams::default().preconditions(Preconditions {
         uid: None,
         resource_version: Some(version.to_owned()),

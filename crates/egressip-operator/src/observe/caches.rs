@@ -9,11 +9,11 @@ use std::time::Duration;
 use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt, stream};
 use kube::Client;
-use kube::api::DynamicObject;
 use operator_kit::cluster::{Cache, KubeError, Lookup, Source, Trimmed};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::Object;
 use super::trimmed::Migration;
 use crate::model::address_list::Ip;
 use crate::model::cluster::{
@@ -30,15 +30,15 @@ const CATCH_UP_WITHIN: Duration = Duration::from_secs(10);
 pub struct Caches {
     /// The caches of the other kinds stay empty.
     pub served: Served,
-    namespaces: Cache<DynamicObject, Box<Namespace>>,
-    nodes: Cache<DynamicObject, Node>,
-    records: Cache<DynamicObject, Box<Record>>,
-    net_namespaces: Cache<DynamicObject, NetNamespace>,
-    host_subnets: Cache<DynamicObject, HostSubnet>,
-    egress_ips: Cache<DynamicObject, Box<EgressIp>>,
-    cloud_ips: Cache<DynamicObject, CloudIp>,
-    network_config: Cache<DynamicObject, NetworkConfig>,
-    migration: Cache<DynamicObject, Migration>,
+    namespaces: Cache<Object, Box<Namespace>>,
+    nodes: Cache<Object, Node>,
+    records: Cache<Object, Box<Record>>,
+    net_namespaces: Cache<Object, NetNamespace>,
+    host_subnets: Cache<Object, HostSubnet>,
+    egress_ips: Cache<Object, Box<EgressIp>>,
+    cloud_ips: Cache<Object, CloudIp>,
+    network_config: Cache<Object, NetworkConfig>,
+    migration: Cache<Object, Migration>,
     /// Signals every change to any of the caches.
     changes: watch::Sender<()>,
     is_paused: watch::Sender<bool>,
@@ -200,12 +200,12 @@ impl Caches {
 
 /// An object that cannot be decoded has a version too. Without it, it would seem not to have been created yet.
 fn version_in<T>(
-    cache: &Cache<DynamicObject, T>,
+    cache: &Cache<Object, T>,
     name: &str,
     version_of: fn(&T) -> &String,
 ) -> Option<String>
 where
-    T: Trimmed<DynamicObject, Key: FromStr>,
+    T: Trimmed<Object, Key: FromStr>,
 {
     match cache.get(&name.parse().ok()?) {
         Lookup::Found(object) => Some(version_of(&object).clone()),
@@ -223,7 +223,7 @@ trait AnyCache {
     fn undecodable_findings(&self) -> BTreeMap<String, Finding>;
 }
 
-impl<T: Trimmed<DynamicObject>> AnyCache for Cache<DynamicObject, T> {
+impl<T: Trimmed<Object>> AnyCache for Cache<Object, T> {
     fn is_fresh(&self) -> bool {
         Cache::is_fresh(self)
     }

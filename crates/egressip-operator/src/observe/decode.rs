@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
-use kube::api::DynamicObject;
 use kube::core::Selector;
 use operator_kit::cluster::{Metadata, Undecodable};
 use operator_kit::controls::Controls;
@@ -13,6 +12,7 @@ use operator_kit::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Object;
 use crate::crd::{Spec, Status};
 use crate::model::address_list::Ip;
 use crate::model::cloud::Refusal;
@@ -45,14 +45,14 @@ fn ips(list: &Value) -> Vec<Ip> {
     items(list).iter().filter_map(ip).collect()
 }
 
-fn condition<'a>(object: &'a DynamicObject, name: &str) -> &'a Value {
-    items(&object.data["status"]["conditions"])
+fn condition<'a>(object: &'a Object, name: &str) -> &'a Value {
+    items(&object.status["conditions"])
         .iter()
         .find(|condition| condition["type"] == name)
         .unwrap_or(&Value::Null)
 }
 
-fn meta(object: &DynamicObject) -> Meta {
+fn meta(object: &Object) -> Meta {
     Meta {
         version: object.resource_version().unwrap_or_default(),
         finalizers: object.finalizers().to_vec(),
@@ -60,39 +60,39 @@ fn meta(object: &DynamicObject) -> Meta {
     }
 }
 
-fn created(object: &DynamicObject) -> i64 {
+fn created(object: &Object) -> i64 {
     object
         .creation_timestamp()
         .map_or(0, |time| time.0.as_second())
 }
 
-pub fn network_config(object: &DynamicObject) -> NetworkConfig {
-    let network_type = |part: &str| string(&object.data[part]["networkType"]);
+pub fn network_config(object: &Object) -> NetworkConfig {
+    let network_type = |part: &Value| string(&part["networkType"]);
     NetworkConfig {
-        network_type: network_type("status").or_else(|| network_type("spec")),
+        network_type: network_type(&object.status).or_else(|| network_type(&object.spec)),
         has_ipv6_pods: has_ipv6_pods(object),
     }
 }
 
 /// The network type that OpenShift is migrating to, if it is.
-pub fn migration_target(object: &DynamicObject) -> Option<String> {
-    string(&object.data["spec"]["migration"]["networkType"])
+pub fn migration_target(object: &Object) -> Option<String> {
+    string(&object.spec["migration"]["networkType"])
 }
 
-fn has_ipv6_pods(network: &DynamicObject) -> Option<bool> {
-    let ranges = ["status", "spec"]
+fn has_ipv6_pods(network: &Object) -> Option<bool> {
+    let ranges = [&network.status, &network.spec]
         .into_iter()
-        .map(|part| items(&network.data[part]["clusterNetwork"]))
+        .map(|part| items(&part["clusterNetwork"]))
         .find(|ranges| !ranges.is_empty())?;
     let mut cidrs = ranges.iter().filter_map(|range| range["cidr"].as_str());
     Some(cidrs.any(|cidr| cidr.contains(':')))
 }
 
-pub fn namespace(object: &DynamicObject) -> Namespace {
+pub fn namespace(object: &Object) -> Namespace {
     let meta = meta(object);
     let is_opted_in = object.annotations().contains_key(names::OPT_IN);
     // The namespace controller removes this entry when nothing is left in the namespace.
-    let has_content = items(&object.data["spec"]["finalizers"]).contains(&json!("kubernetes"));
+    let has_content = items(&object.spec["finalizers"]).contains(&json!("kubernetes"));
     let labels = if is_opted_in || meta.has(names::NAMESPACE_FINALIZER) {
         object.labels().clone().into_iter().collect()
     } else {
@@ -112,7 +112,7 @@ pub fn namespace(object: &DynamicObject) -> Namespace {
     }
 }
 
-fn namespace_condition(object: &DynamicObject) -> Option<NamespaceCondition> {
+fn namespace_condition(object: &Object) -> Option<NamespaceCondition> {
     let ours = condition(object, names::CONDITION);
     Some(NamespaceCondition {
         reason: string(&ours["reason"])?,
@@ -120,7 +120,7 @@ fn namespace_condition(object: &DynamicObject) -> Option<NamespaceCondition> {
     })
 }
 
-fn stored_finding(object: &DynamicObject) -> Option<StoredFinding> {
+fn stored_finding(object: &Object) -> Option<StoredFinding> {
     let json = object.annotations().get(names::FINDING)?;
     if json.len() > MAX_STORED_FINDING_BYTES {
         return None;
@@ -128,8 +128,8 @@ fn stored_finding(object: &DynamicObject) -> Option<StoredFinding> {
     serde_json::from_str(json).ok()
 }
 
-pub fn node(object: &DynamicObject) -> Node {
-    let spec = &object.data["spec"];
+pub fn node(object: &Object) -> Node {
+    let spec = &object.spec;
     let labels = object.labels();
     // aws:///ZONE/INSTANCE
     let mut provider_id = spec["providerID"].as_str().unwrap_or_default().rsplit('/');
@@ -176,22 +176,22 @@ fn cloud_config(annotation: &str) -> CloudConfig {
 }
 
 /// A spec that cannot be decoded usually still names its namespace, which must then be left alone.
-pub fn record(object: &DynamicObject) -> Result<Record, String> {
+pub fn record(object: &Object) -> Result<Record, String> {
     let mut record = Record {
         version: object.resource_version().unwrap_or_default(),
         generation: object.metadata.generation,
         created: created(object),
         // The status is only our own report, so one that cannot be decoded is written anew.
-        status: Status::deserialize(&object.data["status"])
+        status: Status::deserialize(&object.status)
             .unwrap_or_default()
             .without_repeats(),
         ..Record::default()
     };
-    match Spec::deserialize(&object.data["spec"]) {
+    match Spec::deserialize(&object.spec) {
         Ok(spec) => record.spec = Arc::new(spec),
         Err(error) => {
             let cause = format!("spec: {error}");
-            let Some(namespace) = string(&object.data["spec"]["namespace"]) else {
+            let Some(namespace) = string(&object.spec["namespace"]) else {
                 return Err(cause);
             };
             let undecodable =
@@ -206,18 +206,18 @@ pub fn record(object: &DynamicObject) -> Result<Record, String> {
     Ok(record)
 }
 
-pub fn net_namespace(object: &DynamicObject) -> NetNamespace {
+pub fn net_namespace(object: &Object) -> NetNamespace {
     let addresses = object.annotations().get(names::ADDRESSES).cloned();
     NetNamespace {
         meta: meta(object),
-        ips: ips(&object.data["egressIPs"]),
+        ips: ips(&object.egress_ips),
         written_after: object.annotations().get(names::WRITTEN_AFTER).cloned(),
-        netid: object.data["netid"].as_u64(),
+        netid: object.netid.as_u64(),
         addresses,
     }
 }
 
-pub fn host_subnet(object: &DynamicObject) -> HostSubnet {
+pub fn host_subnet(object: &Object) -> HostSubnet {
     let owner = |(key, namespace): (&String, &String)| {
         Some((
             key.strip_prefix(names::PREFIX)?.parse().ok()?,
@@ -226,14 +226,14 @@ pub fn host_subnet(object: &DynamicObject) -> HostSubnet {
     };
     HostSubnet {
         meta: meta(object),
-        ips: ips(&object.data["egressIPs"]),
-        is_automatic: !items(&object.data["egressCIDRs"]).is_empty(),
+        ips: ips(&object.egress_ips),
+        is_automatic: !items(&object.egress_cidrs).is_empty(),
         owners: object.annotations().iter().filter_map(owner).collect(),
     }
 }
 
-pub fn egress_ip(object: &DynamicObject) -> EgressIp {
-    let spec = &object.data["spec"];
+pub fn egress_ip(object: &Object) -> EgressIp {
+    let spec = &object.spec;
     let selects = selects(spec);
     let other_selectors = match selects {
         Selects::Namespace(_) => None,
@@ -243,7 +243,7 @@ pub fn egress_ip(object: &DynamicObject) -> EgressIp {
     };
     let (label, our_value) = names::MANAGED_BY;
     let address_and_node = |item: &Value| Some((ip(&item["egressIP"])?, string(&item["node"])?));
-    let reported = items(&object.data["status"]["items"]).iter();
+    let reported = items(&object.status["items"]).iter();
     EgressIp {
         meta: meta(object),
         created: created(object),
@@ -298,12 +298,12 @@ fn label_selector(selector: &Value) -> Option<Selector> {
     selector.unwrap_or_default().try_into().ok()
 }
 
-pub fn cloud_ip(object: &DynamicObject) -> CloudIp {
+pub fn cloud_ip(object: &Object) -> CloudIp {
     let assigned = condition(object, "Assigned");
-    let node = string(&object.data["spec"]["node"]).unwrap_or_default();
+    let node = string(&object.spec["node"]).unwrap_or_default();
     let has_failed = assigned["reason"] == "CloudResponseError";
     CloudIp {
-        is_assigned: assigned["status"] == "True" && object.data["status"]["node"] == node,
+        is_assigned: assigned["status"] == "True" && object.status["node"] == node,
         failure: has_failed.then(|| Box::new(cloud_failure(assigned))),
         node,
     }

@@ -1,10 +1,9 @@
 //! Asks the Nodes for the cluster's AWS region, unless a flag names it.
 
 use kube::Client;
-use kube::api::DynamicObject;
 use operator_kit::cluster::{KubeError, Source};
 
-use super::decode;
+use super::{Object, decode};
 use crate::flags::Flags;
 use crate::model::kind::Kind;
 use crate::model::region;
@@ -13,7 +12,7 @@ pub async fn find(flags: &Flags, client: &Client) -> Result<Option<String>, Kube
     if flags.aws_region.is_some() {
         return Ok(flags.aws_region.clone());
     }
-    let source = Source::<DynamicObject>::new(client, &Kind::Node.resource(), None, "the Nodes");
+    let source = Source::<Object>::new(client, &Kind::Node.resource(), None, "the Nodes");
     let mut nodes = Vec::new();
     let keep = |decoded| {
         // All Nodes are in one region, so one that cannot be decoded is not missed.

@@ -1,10 +1,9 @@
 //! Tells the kit's caches under which key each kind is kept, and how it is decoded.
 
-use kube::api::DynamicObject;
 use operator_kit::cluster::Trimmed;
 use operator_kit::names::ObjectKey;
 
-use super::decode;
+use super::{Object, decode};
 use crate::model::address_list::Ip;
 use crate::model::cluster::{
     CloudIp, EgressIp, HostSubnet, Namespace, NetNamespace, NetworkConfig, Node, Record,
@@ -17,86 +16,86 @@ pub struct Migration {
     pub target: String,
 }
 
-impl Trimmed<DynamicObject> for Box<Namespace> {
+impl Trimmed<Object> for Box<Namespace> {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
         Some(key.name)
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(Box::new(decode::namespace(object))))
     }
 }
 
-impl Trimmed<DynamicObject> for Node {
+impl Trimmed<Object> for Node {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
         Some(key.name)
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(decode::node(object)))
     }
 }
 
-impl Trimmed<DynamicObject> for NetNamespace {
+impl Trimmed<Object> for NetNamespace {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
         Some(key.name)
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(decode::net_namespace(object)))
     }
 }
 
-impl Trimmed<DynamicObject> for HostSubnet {
+impl Trimmed<Object> for HostSubnet {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
         Some(key.name)
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(decode::host_subnet(object)))
     }
 }
 
-impl Trimmed<DynamicObject> for Box<EgressIp> {
+impl Trimmed<Object> for Box<EgressIp> {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
         Some(key.name)
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(Box::new(decode::egress_ip(object))))
     }
 }
 
-impl Trimmed<DynamicObject> for Box<Record> {
+impl Trimmed<Object> for Box<Record> {
     type Key = Ip;
 
     fn key(key: ObjectKey) -> Option<Ip> {
         key.name.parse().ok()
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(Box::new(decode::record(object)?)))
     }
 }
 
-impl Trimmed<DynamicObject> for CloudIp {
+impl Trimmed<Object> for CloudIp {
     type Key = Ip;
 
     fn key(key: ObjectKey) -> Option<Ip> {
         key.name.parse().ok()
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(decode::cloud_ip(object)))
     }
 
@@ -109,26 +108,26 @@ impl Trimmed<DynamicObject> for CloudIp {
     }
 }
 
-impl Trimmed<DynamicObject> for NetworkConfig {
+impl Trimmed<Object> for NetworkConfig {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
         (key.name == names::NETWORK).then_some(key.name)
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(Some(decode::network_config(object)))
     }
 }
 
-impl Trimmed<DynamicObject> for Migration {
+impl Trimmed<Object> for Migration {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
         (key.name == names::NETWORK).then_some(key.name)
     }
 
-    fn trim(object: &DynamicObject) -> Result<Option<Self>, String> {
+    fn trim(object: &Object) -> Result<Option<Self>, String> {
         Ok(decode::migration_target(object).map(|target| Self { target }))
     }
 }

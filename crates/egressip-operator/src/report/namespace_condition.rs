@@ -19,6 +19,7 @@ use crate::apply::KUBERNETES_WRITERS;
 use crate::model::cluster::{Cluster, Namespace};
 use crate::model::kind::Kind;
 use crate::model::names::{CONDITION, FINDING};
+use crate::observe::Object;
 use crate::reasons::Finding;
 
 /// What a namespace's condition should say. Without a finding, the condition is removed.
@@ -70,7 +71,7 @@ impl NamespaceConditions {
 
     /// Sends the updates. One that fails is due again in the next pass, unless it was denied.
     pub async fn send(&mut self, client: &Client, updates: Vec<Update>) {
-        let api = cluster::api(client, None, &Kind::Namespace.resource());
+        let api = Object::api(client, Kind::Namespace);
         let send = async |Update { namespace, finding }| {
             let params = PatchParams::default();
             let patch = Patch::Strategic(patch(finding.as_ref()));

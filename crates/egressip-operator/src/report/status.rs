@@ -17,6 +17,7 @@ use crate::model::address_list::Ip;
 use crate::model::cloud::Cloud;
 use crate::model::cluster::Record;
 use crate::model::kind::Kind;
+use crate::observe::Object;
 use crate::observe::caches::Caches;
 use crate::plan::State;
 use crate::plan::change::Target;
@@ -150,7 +151,7 @@ impl Update {
 
     /// Returns whether it was written.
     async fn write(&self, client: &Client) -> bool {
-        let api = cluster::api(client, None, &Kind::Record.resource());
+        let api = Object::api(client, Kind::Record);
         let name = self.ip.to_string();
         let params = PatchParams::default();
         let patch = Patch::Merge(json!({

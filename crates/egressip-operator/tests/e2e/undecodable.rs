@@ -1,4 +1,5 @@
 //! An object that the API server accepts and the operator cannot decode is reported alone, and never counts as absent.
+//! An odd value in a field that the operator does not use has no effect.
 
 use crate::world::*;
 
@@ -36,7 +37,7 @@ async fn patch(world: &World, resource: &str, name: &str, patch: Value) -> Resul
     Ok(())
 }
 
-async fn make_undecodable(world: &World, resource: &str, name: &str) -> Result<()> {
+async fn date_an_edit_at_the_end_of_time(world: &World, resource: &str, name: &str) -> Result<()> {
     let version = format!("get {resource} {name} -o jsonpath={{.apiVersion}}");
     let entry = json!({
         "manager": "time-traveller",
@@ -51,16 +52,6 @@ async fn make_undecodable(world: &World, resource: &str, name: &str) -> Result<(
         resource,
         name,
         json!({"metadata": {"managedFields": [entry]}}),
-    )
-    .await
-}
-
-async fn mend(world: &World, resource: &str, name: &str) -> Result<()> {
-    patch(
-        world,
-        resource,
-        name,
-        json!({"metadata": {"managedFields": [{}]}}),
     )
     .await
 }
@@ -140,78 +131,57 @@ async fn a_record_keeps_its_address_and_holds_up_only_its_own_namespace() -> Res
 }
 
 #[tokio::test]
-async fn on_sdn_no_kind_counts_as_gone_or_holds_up_the_others() -> Result<()> {
+async fn on_sdn_an_odd_time_in_managed_fields_does_not_stop_a_failover() -> Result<()> {
     let world = two_tenants(Network::Sdn).await?;
     let home = world.host_of(SHOP).await?.clone();
+    let mut in_first_subnet = world.workers[..2].iter();
+    let spare = in_first_subnet.find(|it| it.name != home.name).unwrap();
+    world.set_ready(&home, false).await?;
     let objects = [
         ("egressaddress", SHOP),
         ("namespace", "shop"),
         ("netnamespace", "shop"),
         ("node", &home.name),
         ("hostsubnet", &home.name),
+        ("hostsubnet", &spare.name),
     ];
     for (resource, name) in objects {
-        make_undecodable(&world, resource, name).await?;
-        assert_eq!(
-            only_finding(&world, name).await?["namespace"],
-            "shop",
-            "{resource}"
-        );
-        let operator = world.start().await?;
-        bank_fails_over(&world, &operator).await?;
-        operator.stop().await?;
-        mend(&world, resource, name).await?;
-        assert_eq!(
-            world.secondaries().await?[SHOP],
-            home.interface,
-            "{resource}"
-        );
-        assert_eq!(world.claimed("shop").await?, [SHOP], "{resource}");
-        assert_eq!(world.live("shop").await?, [SHOP], "{resource}");
+        date_an_edit_at_the_end_of_time(&world, resource, name).await?;
     }
 
-    make_undecodable(&world, "namespace", "shop").await?;
+    let operator = world.start().await?;
+    let listed = async || {
+        let get = format!(
+            "get hostsubnet {} -o jsonpath={{.egressIPs[*]}}",
+            spare.name
+        );
+        world.cluster.kubectl_line(&get).await
+    };
+    eventually_eq("the address to move", SHOP.to_owned(), listed).await?;
+    assert_eq!(world.secondaries().await?[SHOP], spare.interface);
+    world.is_idle(&operator).await?;
+    assert!(!operator.log().contains("cannot"), "{}", operator.log());
+    operator.stop().await?;
+
     world.operator.output(&["detach"]).await?.success()?;
-    let bank = world.get("Namespace", "bank").await?;
-    assert_eq!(bank["metadata"]["finalizers"], Value::Null);
+    let finalizers = "get namespace shop -o jsonpath={.metadata.finalizers}";
+    assert_eq!(world.cluster.kubectl_line(finalizers).await?, "");
     Ok(())
 }
 
 #[tokio::test]
-async fn on_ovn_no_kind_counts_as_gone() -> Result<()> {
+async fn on_ovn_an_odd_time_in_managed_fields_is_no_finding() -> Result<()> {
     let world = two_tenants(Network::Ovn).await?;
+    world.declare_network("OVNKubernetes", None).await?;
     for (resource, name) in [
         ("egressip", "egressip-shop"),
         ("cloudprivateipconfig", SHOP),
+        ("networks.config.openshift.io", "cluster"),
+        ("networks.operator.openshift.io", "cluster"),
     ] {
-        make_undecodable(&world, resource, name).await?;
-        assert_eq!(
-            only_finding(&world, name).await?["namespace"],
-            "shop",
-            "{resource}"
-        );
-        let operator = world.start().await?;
-        world.becomes(SHOP, "Undecodable").await?;
-        world.is_idle(&operator).await?;
-        mend(&world, resource, name).await?;
-        assert_eq!(world.works("shop", 1).await?, [SHOP], "{resource}");
-        operator.stop().await?;
+        date_an_edit_at_the_end_of_time(&world, resource, name).await?;
     }
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_network_object_may_announce_a_migration_so_nothing_is_changed() -> Result<()> {
-    let world = World::new(Network::Sdn, &[&["m5.large"]]).await?;
-    world.declare_network("OpenShiftSDN", None).await?;
-    world.opt_in("shop", None).await?;
-    for resource in [
-        "networks.config.openshift.io",
-        "networks.operator.openshift.io",
-    ] {
-        make_undecodable(&world, resource, "cluster").await?;
-        only_finding(&world, "cluster").await?;
-        mend(&world, resource, "cluster").await?;
-    }
+    let (code, plan) = world.operator.report(&["plan"]).await?;
+    assert_eq!((code, &plan["findings"]), (0, &json!([])), "{plan}");
     Ok(())
 }

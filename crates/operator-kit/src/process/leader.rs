@@ -57,7 +57,7 @@ impl Elector {
     /// Waits for the Lease and runs `work` while it is ours. Fails if it is lost.
     ///
     /// `work` is dropped once the deadline has passed, so a process that was frozen starts no
-    /// request when it thaws. That holds for everything `work` awaits, but not for tasks it spawns.
+    /// request when it thaws. One that a connection's task had already taken may still go out.
     pub async fn lead<T>(
         &mut self,
         ready_probe: &ReadyProbe,
@@ -226,8 +226,8 @@ impl Elector {
     }
 }
 
-/// Runs `work`, and drops it once the deadline has passed. Renewals wake the task often enough for
-/// that to need no timer.
+/// Runs `work`, and drops it once the deadline has passed. There is no timer, so `work` must wake the
+/// task regularly, as the renewals do.
 async fn until<T>(deadline: &Cell<Instant>, work: impl Future<Output = T>) -> Option<T> {
     let is_over = || Instant::now() >= deadline.get();
     let mut work = pin!(work);
