@@ -142,4 +142,16 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn a_network_object_that_cannot_be_decoded_may_announce_a_migration() {
+        for kind in [Kind::NetworkConfig, Kind::NetworkOperator] {
+            let finding = Finding::new(Reason::Undecodable, "it is odd", "correct it");
+            let mut cluster = Cluster::default();
+            let of_kind = cluster.undecodable.entry(kind).or_default();
+            of_kind.insert(names::NETWORK.into(), finding.clone());
+            let served = Served([Kind::EgressIp].into());
+            assert_eq!(Mode::detect(Backend::Ovn, &served, &cluster), Err(finding));
+        }
+    }
 }

@@ -289,7 +289,7 @@ impl Play<'_> {
                 is_time_up && journals::mishaps(&self.link.journal()) > 0
             }
             // They do not stop the operator, and vpc-planner sends most of its writes later.
-            Fault::LateWrites => false,
+            Fault::LateWrites | Fault::StaleReads => false,
             _ => is_time_up,
         }
     }
