@@ -174,10 +174,21 @@ fn continue_in_own_network(name: &str, pulled: &Path) -> Result<()> {
 #[ignore = "run by cargo xtask prove"]
 async fn with_cargo_install() -> Result<()> {
     // Cargo trusts its own checkouts never to change, and would link the kit of an earlier commit.
+    forget_compiled_kit()?;
+    let outcome = play_scenes_with_cargo_install().await;
+    // The next build would take the commit's code for the working tree's, and miss uncommitted edits.
+    forget_compiled_kit()?;
+    outcome
+}
+
+/// Every operator depends on the kit, so each is compiled again too.
+fn forget_compiled_kit() -> Result<()> {
     let mut clean = Command::new(env!("CARGO"));
     clean.args(["clean", "--package", "operator-kit", "--target-dir"]);
-    succeed(clean.arg(target_dir()))?;
+    succeed(clean.arg(target_dir())).map(drop)
+}
 
+async fn play_scenes_with_cargo_install() -> Result<()> {
     for name in std::env::var("FAIRLEAD_OPERATORS")?.split(',') {
         let scratch = Scratch::new()?;
         install_from_git(name, scratch.path())?;
