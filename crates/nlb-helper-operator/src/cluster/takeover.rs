@@ -2,9 +2,8 @@
 
 use std::cell::Cell;
 
-use k8s_openapi::api::coordination::v1::Lease;
 use kube::Client;
-use operator_kit::cluster::{KubeError, KubeErrorKind, leases_named};
+use operator_kit::cluster::{KubeError, KubeErrorKind, leases_named, shows_predecessor};
 use operator_kit::flags::CommonFlags;
 use operator_kit::predecessor::Predecessor;
 
@@ -16,7 +15,7 @@ pub struct Takeover {
     own_namespace: String,
     /// Some people stop the predecessor by deleting it, so we remember having seen it.
     was_seen: Cell<bool>,
-    /// Only the first look can tell anything, since we take the Lease afterwards.
+    /// One look is enough, since a Lease still shows the predecessor after we have taken it.
     has_read_leases: Cell<bool>,
 }
 
@@ -48,13 +47,6 @@ impl Takeover {
             result => result?,
         };
         self.has_read_leases.set(true);
-        Ok(leases.iter().any(is_held_by_predecessor))
+        Ok(leases.iter().any(shows_predecessor))
     }
-}
-
-/// After the pod's name and an underscore, controller-runtime puts a UUID. We put digits without dashes.
-fn is_held_by_predecessor(lease: &Lease) -> bool {
-    let spec = lease.spec.as_ref();
-    let holder = spec.and_then(|spec| spec.holder_identity.as_ref()?.split_once('_'));
-    holder.is_some_and(|(_pod, random)| random.contains('-'))
 }

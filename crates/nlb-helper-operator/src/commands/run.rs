@@ -24,7 +24,7 @@ pub async fn run(flags: &Flags) -> anyhow::Result<Exit> {
             "--unset-settings is default, so a Service with one of 3scale's four annotations gets the defaults of the other three, even over values set by hand; use keep to leave those alone"
         );
     }
-    // We look for the predecessor now, because we will take its Lease, and it may be deleted while we wait.
+    // We look for the predecessor now, because it may be deleted while we wait.
     if let Err(error) = context.takeover.has_predecessor().await {
         tracing::warn!("{error}");
     }

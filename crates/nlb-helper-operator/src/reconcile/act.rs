@@ -170,7 +170,7 @@ async fn store_and_write(
     Ok(applied)
 }
 
-/// Without a binding, only the predecessor's Deployment keeps annotations dormant across a restart.
+/// Without a binding, only a sign of the predecessor keeps annotations dormant across a restart.
 fn warn_of_unstored_dormancy(binding: &Binding, findings: &mut Vec<Finding>) {
     let has_dormant = findings
         .iter()
@@ -178,8 +178,8 @@ fn warn_of_unstored_dormancy(binding: &Binding, findings: &mut Vec<Finding>) {
     if has_dormant && binding.is_in_memory_only() {
         findings.push(Finding::new(
             Reason::DormantAnnotation,
-            "without an NlbBinding, a restart wakes the dormant annotations once 3scale's Deployment is gone",
-            "resolve them before you delete it, or install the CRD and its RBAC",
+            "without an NlbBinding, a restart wakes the dormant annotations once the takeover has ended",
+            "resolve them before you delete 3scale's Deployment, or install the CRD and its RBAC",
         ));
     }
 }

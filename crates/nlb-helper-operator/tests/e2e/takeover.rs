@@ -228,7 +228,10 @@ async fn without_bindings_the_warning_says_to_keep_the_old_deployment() -> Resul
     let limited = world.operator.clone().env("KUBECONFIG", kubeconfig);
     let _operator = limited.start().await?;
     world
-        .warns("DormantAnnotation", &["before you delete it"])
+        .warns(
+            "DormantAnnotation",
+            &["before you delete 3scale's Deployment"],
+        )
         .await
 }
 
@@ -276,19 +279,31 @@ async fn a_service_that_the_predecessor_skipped_waits_even_if_that_is_deleted_to
     Ok(())
 }
 
-/// Creates a Service that says "yes" to proxy protocol, and a Lease with this holder in another namespace.
-async fn after_lease_of(holder: &str) -> Result<(World, Nlb)> {
-    // Every other test on the shared control plane would find this Lease.
+/// A holder as controller-runtime names it.
+const OLD_HOLDER: &str = "manager-5d-x7_0b6f6c1e-8a53-4c0e-9d2b-3f1a7c9e4d10";
+
+/// Every other test on the shared control plane would find a Lease that is left behind.
+async fn world_for_leases() -> Result<World> {
     let mut world = World::bare(Cluster::start().await?, Cloud::simulator().await?).await?;
     let chart = world.chart(json!({"watchNamespaces": [world.namespace]}));
     let kubeconfig = chart.grant().await?;
     world.operator = world.operator.env("KUBECONFIG", kubeconfig);
+    Ok(world)
+}
+
+fn expired_lease(holder: &str) -> String {
     let lease = json!({
         "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
         "metadata": {"name": LEASE},
         "spec": {"holderIdentity": holder, "leaseDurationSeconds": 1, "renewTime": "2024-01-01T00:00:00.000000Z"},
     });
-    let lease = lease.to_string();
+    lease.to_string()
+}
+
+/// Creates a Service that says "yes" to proxy protocol, and a Lease with this holder in another namespace.
+async fn after_lease_of(holder: &str) -> Result<(World, Nlb)> {
+    let world = world_for_leases().await?;
+    let lease = expired_lease(holder);
     world.cluster.apply("default", &lease).await?;
     let nlb = world.create(world.web(&[(PROXY, "yes")])).await?;
     Ok((world, nlb))
@@ -296,7 +311,7 @@ async fn after_lease_of(holder: &str) -> Result<(World, Nlb)> {
 
 #[tokio::test]
 async fn the_lease_of_a_deleted_predecessor_keeps_annotations_dormant() -> Result<()> {
-    let (world, _) = after_lease_of("manager-5d-x7_0b6f6c1e-8a53-4c0e-9d2b-3f1a7c9e4d10").await?;
+    let (world, _) = after_lease_of(OLD_HOLDER).await?;
     let plan = world.operator.output(&["plan"]).await?.stdout;
     assert!(plan.contains("changes: 0, blocked: 1"), "{plan}");
 
@@ -307,6 +322,42 @@ async fn the_lease_of_a_deleted_predecessor_keeps_annotations_dormant() -> Resul
 
     let later = Blueprint::new(&world.namespace, "later").annotations(&ALL_FOUR);
     world.gets_all_four(&world.create(later).await?).await
+}
+
+#[tokio::test]
+async fn a_takeover_outlives_the_process_that_took_the_predecessors_lease() -> Result<()> {
+    let world = world_for_leases().await?;
+    let home = &world.namespace;
+    let lease = expired_lease(OLD_HOLDER);
+    world.cluster.apply(home, &lease).await?;
+    let electing = world.operator.clone().args(&["--leader-elect"]);
+    let first = electing.start().await?;
+    first.logs("leading").await?;
+    first.stop().await?;
+
+    // To the next process, this is a Service that the first had not reached.
+    world.create(world.web(&[(PROXY, "yes")])).await?;
+    let second = electing.start().await?;
+    world.becomes("DormantAnnotation").await?;
+    assert!(world.cloud.writes().is_empty());
+
+    let end_takeover = format!("-n {home} annotate lease {LEASE} fairlead.dev/taken-from-");
+    world.cluster.kubectl_line(&end_takeover).await?;
+    // The leader must neither lose the Lease over that, nor put the annotation back.
+    let leases = world
+        .cluster
+        .api("coordination.k8s.io/v1", "Lease", Some(home));
+    let edited = leases.get(LEASE).await?.data;
+    eventually("a renewal", async || {
+        anyhow::ensure!(leases.get(LEASE).await?.data != edited, "not renewed");
+        Ok(())
+    })
+    .await?;
+    second.stop().await?;
+    let later = Blueprint::new(home, "later").annotations(&ALL_FOUR);
+    let later = world.create(later).await?;
+    let _third = electing.start().await?;
+    world.gets_all_four(&later).await
 }
 
 #[tokio::test]

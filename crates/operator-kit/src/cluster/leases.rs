@@ -1,10 +1,25 @@
-//! Finds the Leases of one name.
+//! Finds the Leases of one name, and tells whether the predecessor has held one.
 
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 
 use super::call::{KubeError, KubeErrorKind, find};
+
+/// Says on a Lease that we took it from the predecessor. Its value is that holder.
+pub(crate) const TAKEN_FROM: &str = "fairlead.dev/taken-from";
+
+/// Whether the predecessor holds the Lease, or did until we took it.
+pub fn shows_predecessor(lease: &Lease) -> bool {
+    holding_predecessor(lease).is_some() || lease.annotations().contains_key(TAKEN_FROM)
+}
+
+/// After the pod's name and an underscore, controller-runtime puts a UUID. We put digits without dashes.
+pub(crate) fn holding_predecessor(lease: &Lease) -> Option<&str> {
+    let holder = lease.spec.as_ref()?.holder_identity.as_deref()?;
+    let (_pod, random) = holder.rsplit_once('_')?;
+    random.contains('-').then_some(holder)
+}
 
 /// Looks in every namespace, since an administrator may not know the operator's. If that is denied, it looks only in
 /// `own_namespace`.

@@ -19,7 +19,8 @@ pub use self::connect::connect;
 pub(crate) use self::connect::connect_as;
 pub use self::contents::Lookup;
 pub use self::decode::{Decoded, Metadata, MetadataOnly, Undecodable, used_metadata};
-pub use self::leases::leases_named;
+pub(crate) use self::leases::{TAKEN_FROM, holding_predecessor};
+pub use self::leases::{leases_named, shows_predecessor};
 pub use self::source::Source;
 
 /// An untyped API, in one namespace or in the whole cluster.

@@ -15,7 +15,7 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::PostParams;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::http::ReadyProbe;
@@ -202,6 +202,11 @@ impl Elector {
 
     /// Returns the Lease as it is once we have taken or renewed it.
     fn held(&self, mut lease: Lease) -> Lease {
+        // Its name on the Lease may be the last sign of the predecessor, and a later process needs that sign too.
+        if let Some(predecessor) = cluster::holding_predecessor(&lease).map(str::to_owned) {
+            let annotations = lease.annotations_mut();
+            annotations.insert(cluster::TAKEN_FROM.to_owned(), predecessor);
+        }
         let now = Some(MicroTime(Timestamp::now()));
         let is_renewal = holder(&lease) == Some(&self.identity);
         let old = lease.spec.take().unwrap_or_default();
