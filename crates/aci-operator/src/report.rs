@@ -64,10 +64,10 @@ pub fn facts(inputs: Inputs<'_>, resource: &Resource, record: Option<&Record>) -
     let wanted = Wanted::parse(resource, site, fabric).ok();
     let mut facts = Facts::default();
     if let Some(current) = record.and_then(|record| record.epgs.last())
-        && let Some(epg) = fabric.epgs.get(&current.dn)
+        && let Some(epg) = fabric.epg(&current.dn)
     {
         let master = linked_master(epg, wanted.as_ref(), previous);
-        let master_epg = master.as_ref().and_then(|dn| fabric.epgs.get(dn));
+        let master_epg = master.as_ref().and_then(|dn| fabric.epg(dn));
         facts = describe(
             &current.dn,
             epg,

@@ -13,7 +13,7 @@ mod subscription;
 mod transport;
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -61,18 +61,24 @@ impl Apic {
         })
     }
 
-    /// Lists every EPG of the tenant, with its relations.
-    pub async fn epgs(&self, tenant: &Name) -> Result<BTreeMap<EpgDn, Epg>, RestError> {
+    /// Shows every EPG of the tenant to `visit`, with its relations.
+    pub async fn list_epgs(
+        &self,
+        tenant: &Name,
+        mut visit: impl FnMut(EpgDn, Epg),
+    ) -> Result<(), RestError> {
         let query = ClassQuery {
             operation: "listEpgs",
             tenant: tenant.as_str(),
             class: "fvAEPg",
             options: &with_relations(),
         };
-        let mut epgs = BTreeMap::new();
-        self.list(&query, |page| epgs.extend(page.into_epgs()))
-            .await?;
-        Ok(epgs)
+        self.list(&query, |page| {
+            for (dn, epg) in page.into_epgs() {
+                visit(dn, epg);
+            }
+        })
+        .await
     }
 
     pub async fn epg(&self, dn: &EpgDn) -> Result<Option<Epg>, RestError> {

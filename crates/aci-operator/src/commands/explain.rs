@@ -84,7 +84,7 @@ fn describe_links(inputs: Inputs<'_>, resource: &Resource) -> [(&'static str, Op
     let are_settings_broken = inputs
         .backend
         .is_err_and(|failure| link_of(failure.reason) == SETTINGS);
-    let namespace = inputs.cluster.namespaces.get(&resource.key.name);
+    let namespace = inputs.cluster.namespace(&resource.key.name);
     [
         (
             SPEC,

@@ -126,7 +126,7 @@ impl<'a> Controller<'a> {
         self.enqueue(&key);
     }
 
-    fn on_namespace(&self, event: WatchEvent<String, Namespace>) {
+    fn on_namespace(&self, event: WatchEvent<String, Box<Namespace>>) {
         let WatchEvent::Changed { key: name, .. } = event else {
             return self.on_freshness_changed();
         };

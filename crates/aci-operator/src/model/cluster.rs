@@ -18,15 +18,19 @@ pub const LABEL_VALUE: &str = "ACI-Operator";
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
-    /// They are boxed because they are large, and a map leaves up to half of its slots empty.
+    /// Both kinds are boxed because they are large, and a map leaves up to half of its slots empty.
     pub resources: Arc<BTreeMap<Key, Box<Resource>>>,
-    pub namespaces: Arc<BTreeMap<String, Namespace>>,
+    pub namespaces: Arc<BTreeMap<String, Box<Namespace>>>,
     /// The objects in these two maps exist, though the two maps above lack them.
     pub undecodable_resources: BTreeMap<Key, Undecodable>,
     pub undecodable_namespaces: BTreeMap<String, Undecodable>,
 }
 
 impl Cluster {
+    pub fn namespace(&self, name: &str) -> Option<&Namespace> {
+        self.namespaces.get(name).map(Box::as_ref)
+    }
+
     /// Returns the AciNamespaces of one name, in any namespace.
     pub fn named<'c>(&'c self, name: &'c str) -> impl Iterator<Item = &'c Resource> {
         entries_named(&self.resources, name).map(|(_, resource)| resource.as_ref())

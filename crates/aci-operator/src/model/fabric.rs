@@ -1,6 +1,7 @@
 //! The part of the APIC's configuration that plans are made from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::names::EpgDn;
 use super::status::Contracts;
@@ -9,12 +10,16 @@ use super::status::Contracts;
 pub struct Fabric {
     /// The tenant's EPGs. One that is missing here may still exist, because pages shift while they
     /// are listed. So a pass reads an EPG directly before it acts on its absence.
-    pub epgs: BTreeMap<EpgDn, Epg>,
+    pub epgs: BTreeMap<EpgDn, Rc<Epg>>,
     /// These are read only when a plan asks for them.
     pub targets: Option<Targets>,
 }
 
 impl Fabric {
+    pub fn epg(&self, dn: &EpgDn) -> Option<&Epg> {
+        self.epgs.get(dn).map(Rc::as_ref)
+    }
+
     /// Returns the EPGs that inherit directly from `master`, whether or not `master` exists.
     pub fn heirs(&self, master: &EpgDn) -> impl Iterator<Item = &EpgDn> + use<'_> {
         let master = master.to_string();
@@ -43,6 +48,7 @@ impl Fabric {
         self.epgs
             .range(EpgDn::lower_bound(name)..)
             .take_while(move |(dn, _)| dn.name.as_str() == name)
+            .map(|(dn, epg)| (dn, epg.as_ref()))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::resource::{Key, Resource};
 pub struct ClusterCache {
     client: Client,
     pub resources: Cache<ResourceObject, Box<Resource>>,
-    pub namespaces: Cache<NamespaceObject, Namespace>,
+    pub namespaces: Cache<NamespaceObject, Box<Namespace>>,
 }
 
 impl ClusterCache {

@@ -72,7 +72,7 @@ impl FabricCache {
     ) -> Result<(), Finding> {
         let began = Instant::now();
         let result = match connect.await {
-            Ok(connection) => list_epgs(connection).await,
+            Ok(connection) => self.list_epgs(connection).await,
             Err(failure) => Err(failure),
         };
         match result {
@@ -85,6 +85,28 @@ impl FabricCache {
                 Err(failure)
             }
         }
+    }
+
+    async fn list_epgs(&self, connection: Rc<Connection>) -> Result<Listing, Finding> {
+        let mut fabric = Fabric::default();
+        let file = |dn, epg| {
+            let epg = self.shared_if_unchanged(&dn, epg);
+            fabric.epgs.insert(dn, epg);
+        };
+        let tenant = &connection.settings.site.tenant;
+        connection.apic.list_epgs(tenant, file).await?;
+        Ok(Listing { connection, fabric })
+    }
+
+    /// The last listing is kept until the next one is complete. Sharing spares us a second copy of the fabric.
+    fn shared_if_unchanged(&self, dn: &EpgDn, epg: Epg) -> Rc<Epg> {
+        if let Ok(listing) = &*self.listing()
+            && let Some(known) = listing.fabric.epgs.get(dn)
+            && **known == epg
+        {
+            return known.clone();
+        }
+        Rc::new(epg)
     }
 
     fn keep_listing(&self, mut new: Listing, began: Instant) {
@@ -133,7 +155,7 @@ impl FabricCache {
             && let Ok(listing) = &mut *self.listing.borrow_mut()
         {
             self.epg_read_at.borrow_mut().insert(dn.clone(), began);
-            set_epg(&mut listing.fabric, dn, epg);
+            set_epg(&mut listing.fabric, dn, epg.map(Rc::new));
         }
         Ok(())
     }
@@ -172,19 +194,7 @@ impl FabricCache {
     }
 }
 
-async fn list_epgs(connection: Rc<Connection>) -> Result<Listing, Finding> {
-    let epgs = connection
-        .apic
-        .epgs(&connection.settings.site.tenant)
-        .await?;
-    let fabric = Fabric {
-        epgs,
-        targets: None,
-    };
-    Ok(Listing { connection, fabric })
-}
-
-fn set_epg(fabric: &mut Fabric, dn: &EpgDn, epg: Option<Epg>) {
+fn set_epg(fabric: &mut Fabric, dn: &EpgDn, epg: Option<Rc<Epg>>) {
     match epg {
         Some(epg) => fabric.epgs.insert(dn.clone(), epg),
         None => fabric.epgs.remove(dn),

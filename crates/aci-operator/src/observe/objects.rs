@@ -96,7 +96,7 @@ impl Trimmed<ResourceObject> for Box<Resource> {
     }
 }
 
-impl Trimmed<NamespaceObject> for Namespace {
+impl Trimmed<NamespaceObject> for Box<Namespace> {
     type Key = String;
 
     fn key(key: ObjectKey) -> Option<String> {
@@ -108,7 +108,7 @@ impl Trimmed<NamespaceObject> for Namespace {
         let group = annotations
             .get(ENDPOINT_GROUP)
             .map(|text| Group::parse(text));
-        Ok(Some(Self {
+        Ok(Some(Box::new(Namespace {
             name: object.name_any(),
             uid: object.uid().unwrap_or_default(),
             version: object.resource_version().unwrap_or_default(),
@@ -119,7 +119,7 @@ impl Trimmed<NamespaceObject> for Namespace {
                 .is_some_and(|value| value == LABEL_VALUE),
             owner: annotations.get(OWNER).cloned(),
             group: group.unwrap_or_default(),
-        }))
+        })))
     }
 }
 

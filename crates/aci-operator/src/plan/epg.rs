@@ -106,7 +106,7 @@ impl Planner<'_> {
     }
 
     fn check_master_exists(&self, master: &EpgDn, plan: &mut Plan) -> Result<(), Finding> {
-        let Some(epg) = self.fabric.epgs.get(master) else {
+        let Some(epg) = self.fabric.epg(master) else {
             return Err(Finding::new(
                 Reason::MissingMaster,
                 format!("spec.epgcontractmaster: {master} does not exist"),

@@ -145,7 +145,7 @@ fn fill(plan: &mut Plan, inputs: Inputs<'_>, resource: &Resource) -> Result<(), 
         site,
         fabric,
         resource,
-        namespace: inputs.cluster.namespaces.get(name),
+        namespace: inputs.cluster.namespace(name),
     };
     if resource.is_deleted() {
         planner.plan_removal(plan)

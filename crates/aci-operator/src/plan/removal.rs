@@ -15,7 +15,7 @@ use crate::reasons::{Finding, Reason};
 /// Returns the release of a deleted resource for which nothing is to be destroyed. It needs no
 /// APIC, and so it works while the APIC is down.
 pub(super) fn release_without_apic(inputs: Inputs<'_>, resource: &Resource) -> Option<Change> {
-    let operators_namespace = inputs.cluster.namespaces.get(&inputs.policy.own_namespace);
+    let operators_namespace = inputs.cluster.namespace(&inputs.policy.own_namespace);
     if inputs.circumstances.is_crd_deleted {
         Some(release_keeping_all("it was deleted with its CRD"))
     } else if operators_namespace.is_some_and(|namespace| namespace.phase != Phase::Active) {
@@ -83,7 +83,7 @@ impl Planner<'_> {
     fn record_of_predecessors_work(&self, wanted: &Wanted) -> Option<Record> {
         let dn = &wanted.epg;
         let namespace = self.namespace?;
-        let epg = self.fabric.epgs.get(dn)?;
+        let epg = self.fabric.epg(dn)?;
         let points_to_epg = namespace.is_labelled && namespace.epg(self.site).as_ref() == Some(dn);
         if !self.resource.is_predecessors() || !points_to_epg || self.held_epg(dn, epg).is_some() {
             return None;

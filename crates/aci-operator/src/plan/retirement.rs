@@ -75,8 +75,7 @@ impl Planner<'_> {
 
     fn has_own_contracts(&self, dn: &EpgDn) -> bool {
         self.fabric
-            .epgs
-            .get(dn)
+            .epg(dn)
             .is_some_and(|epg| !epg.contracts.is_empty())
     }
 }

@@ -39,7 +39,7 @@ impl Planner<'_> {
         let namespace_change = self.namespace_change(&wanted.epg)?;
         let state = EpgState {
             wanted: &wanted,
-            actual: self.fabric.epgs.get(&wanted.epg),
+            actual: self.fabric.epg(&wanted.epg),
             recorded: entry.as_ref(),
         };
         let write = self.plan_epg(&state, plan)?;
@@ -66,7 +66,7 @@ impl Planner<'_> {
     /// still to be created for the first time has no entry.
     fn entry_for(&self, wanted: &Wanted) -> Result<Option<RecordedEpg>, Stop> {
         let dn = &wanted.epg;
-        if let Some(epg) = self.fabric.epgs.get(dn) {
+        if let Some(epg) = self.fabric.epg(dn) {
             return match self.held_epg(dn, epg) {
                 Some(held) => Ok(Some(held)),
                 None => Ok(Some(self.adopt(wanted, epg)?)),
@@ -152,7 +152,7 @@ impl Planner<'_> {
             return None;
         }
         let dn = &self.resource.recorded_epgs().last()?.dn;
-        let epg = self.fabric.epgs.get(dn)?;
+        let epg = self.fabric.epg(dn)?;
         let takes_pods = epg.binding(&self.site.domain).is_some();
         let holds_both = self.held_epg(dn, epg).is_some() && self.holds_namespace(namespace);
         let owns_name = self.check_unprotected().is_ok()

@@ -58,7 +58,7 @@ impl fmt::Display for User<'_> {
 impl<'a> Planner<'a> {
     /// Says why the EPG is never deleted, if that is so. The words complete "since …".
     pub(super) fn why_kept(&self, dn: &EpgDn) -> Option<String> {
-        let epg = self.fabric.epgs.get(dn)?;
+        let epg = self.fabric.epg(dn)?;
         if epg.other_cluster(&self.site.domain).is_some() {
             return Some("another cluster uses it".to_owned());
         }
@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
             return Err(Need::Attachments(dn.clone()));
         };
         let mut uses = Vec::new();
-        if let Some(epg) = self.fabric.epgs.get(dn) {
+        if let Some(epg) = self.fabric.epg(dn) {
             for binding in &epg.domains {
                 if binding.target != self.site.domain {
                     uses.push(OutsideUse::Domain {

@@ -152,7 +152,7 @@ fn choose_master<'c>(
     {
         return Some(stored);
     }
-    if let Some(epg) = fabric.epgs.get(epg)
+    if let Some(epg) = fabric.epg(epg)
         && let Some(linked) = candidates.iter().find(|dn| epg.inherits_from(dn))
     {
         return Some(linked);

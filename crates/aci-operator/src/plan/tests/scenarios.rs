@@ -191,9 +191,9 @@ fn a_recreated_epg_is_a_playbooks_only_if_it_was_before() {
             bridge_domain: "pods".into(),
             ..Epg::default()
         };
-        simulation.fabric.epgs.insert(dn("a", "web"), epg);
+        simulation.fabric.epgs.insert(dn("a", "web"), epg.into());
         simulation.write("web", "a", "gold");
-        let epg = simulation.fabric.epgs.get_mut(&dn("a", "web")).unwrap();
+        let epg = simulation.epg_mut(&dn("a", "web"));
         epg.description = description.into();
         simulation.settle();
         assert_eq!(simulation.blocker("web"), None);
@@ -212,9 +212,9 @@ fn a_lost_link_returns_to_its_master_after_a_status_without_it() {
         let mut simulation = Simulation::new();
         simulation.write("web", "b", "gold");
         simulation.write_status("web");
+        simulation.epg_mut(&dn("b", "web")).masters.clear();
         let epgs = &mut simulation.fabric.epgs;
-        epgs.insert(dn("b", "gold"), Epg::default());
-        epgs.get_mut(&dn("b", "web")).unwrap().masters.clear();
+        epgs.insert(dn("b", "gold"), Epg::default().into());
         if has_epg_vanished {
             epgs.remove(&dn("b", "web"));
         }

@@ -2,6 +2,7 @@
 //! it takes effect.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -105,10 +106,16 @@ impl Simulation {
             uid: self.last_uid.to_string(),
             ..Namespace::default()
         };
-        self.namespaces_mut().entry(name.into()).or_insert(new)
+        self.namespaces_mut()
+            .entry(name.into())
+            .or_insert(Box::new(new))
     }
 
-    pub fn namespaces_mut(&mut self) -> &mut BTreeMap<String, Namespace> {
+    pub fn epg_mut(&mut self, dn: &EpgDn) -> &mut Epg {
+        Rc::make_mut(self.fabric.epgs.get_mut(dn).unwrap())
+    }
+
+    pub fn namespaces_mut(&mut self) -> &mut BTreeMap<String, Box<Namespace>> {
         Arc::make_mut(&mut self.cluster.namespaces)
     }
 
@@ -197,7 +204,7 @@ impl Simulation {
 
     fn check_may_touch_epg(&self, resource: &Resource, dn: &EpgDn) {
         let our_suffix = format!(":{}", resource.key.namespace);
-        let epg = self.fabric.epgs.get(dn);
+        let epg = self.fabric.epg(dn);
         check_may_touch(
             resource,
             epg.is_some_and(|epg| !epg.annotation.ends_with(&our_suffix)),
@@ -205,7 +212,7 @@ impl Simulation {
     }
 
     fn check_may_touch_namespace(&self, resource: &Resource) {
-        let namespace = self.cluster.namespaces.get(&resource.key.name);
+        let namespace = self.cluster.namespace(&resource.key.name);
         check_may_touch(
             resource,
             namespace.is_some_and(|namespace| !namespace.is_owned_by(&resource.key)),
@@ -222,7 +229,7 @@ impl Simulation {
     }
 
     fn check_write(&self, key: &Key, write: &EpgWrite) {
-        let existing = self.fabric.epgs.get(&write.dn);
+        let existing = self.fabric.epg(&write.dn);
         let is_untrusted = key.namespace == UNTRUSTED;
         assert_eq!(write.is_new(), existing.is_none());
         assert!(!write.unlink_masters.contains(&FOREIGN_MASTER.to_owned()));
@@ -280,7 +287,8 @@ impl Simulation {
             annotation: write.relation_mark.clone(),
             is_formed: true,
         };
-        let epg = self.fabric.epgs.entry(write.dn.clone()).or_insert(new);
+        let entry = self.fabric.epgs.entry(write.dn.clone());
+        let epg = Rc::make_mut(entry.or_insert(Rc::new(new)));
         if let Some(mark) = &write.epg_mark {
             epg.annotation = mark.clone();
         }
@@ -352,7 +360,7 @@ fn initial_fabric() -> Fabric {
         has_domain: true,
     };
     Fabric {
-        epgs: epgs.into(),
+        epgs: epgs.map(|(dn, epg)| (dn, Rc::new(epg))).into(),
         targets: Some(targets),
     }
 }
